@@ -1,0 +1,100 @@
+"""What a fake service is: a function from a request to a reply, with no I/O of its own."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from graphchaos_fakes.settings import Route, ScriptedReply
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    query: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)  # Names are in lower case.
+    body: bytes = b""
+    now: float = 0.0  # Seconds since the epoch on the agent's clock.
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Something that the service did to the world."""
+
+    operation: str
+    identity: dict[str, Any]  # What makes two effects the same, unless the user names paths.
+    data: Any  # The parsed request, which the user's dotted `identity` paths select from.
+    paths: Sequence[str] = ()  # Those paths, where a route has its own.
+
+
+@dataclass(frozen=True)
+class Usage:
+    model: str
+    input_tokens: int
+    output_tokens: int
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str] = field(default_factory=dict)  # Without Content-Length.
+    body: bytes = b""
+    effect: Effect | None = None
+    replayed: bool = False  # A stored reply to a known idempotency key: nothing was applied.
+    usage: Usage | None = None
+    # The fake has no true answer (no route, no scripted reply). Says what to add to the scenario.
+    unhandled: str | None = None
+
+
+@dataclass(frozen=True)
+class Setup:
+    seed: int = 0
+    routes: Sequence[Route] = ()
+    script: Sequence[ScriptedReply] = ()
+    upstream: bool = False  # The user runs a real server behind this fake.
+
+
+class Fake(ABC):
+    """One instance serves one trial, so it may keep state."""
+
+    hosts: ClassVar[tuple[str, ...]] = ()  # The real service's names; `*.` is a wildcard.
+    settings: ClassVar[frozenset[str]] = frozenset()  # Scenario keys that only this kind takes.
+    corruptions: ClassVar[frozenset[str]] = frozenset()  # What `corrupt` can do to its replies.
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    @property
+    def has_effects(self) -> bool:
+        return False
+
+    def environment(self, url: str) -> dict[str, str]:
+        """Variables that point this service's SDKs at `url`."""
+        return {}
+
+    @abstractmethod
+    def handle(self, request: Request) -> Reply | None:
+        """Act and answer. None passes the request to the upstream."""
+
+    @abstractmethod
+    def error(self, request: Request, code: int, retry_after: float | None = None) -> Reply:
+        """How this service says `code`. Nothing is applied."""
+
+    def annotate(self, request: Request, reply: Reply) -> Reply:
+        """Add the effect or token usage to a reply that came from the upstream."""
+        return reply
+
+    def idempotency_key(self, request: Request) -> str | None:
+        return None
+
+    def unanswered_tool_calls(self, request: Request) -> list[str]:
+        """Ids of the tool calls in a model request that have no result."""
+        return []
+
+    def corrupt(self, request: Request, reply: Reply, how: str) -> Reply | None:
+        """Spoil `reply` in one of `corruptions`. None if that cannot apply to this request."""
+        return None
