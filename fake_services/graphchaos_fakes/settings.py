@@ -1,0 +1,190 @@
+"""The parts of a scenario that configure a fake: routes, scripts and prices."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, core_schema, to_jsonable_python
+
+_HTTP_TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_PRINTABLE_ASCII = re.compile(r"[ -~]*")
+
+
+class _OneOrMany:
+    """Lets a bare item stand for a list of one. A union would add its branches to error paths."""
+
+    def __get_pydantic_core_schema__(self, source: Any, build: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_before_validator_function(
+            lambda value: value if isinstance(value, list | tuple) else [value], build(source)
+        )
+
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, build: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        many = build(schema)
+        return {"anyOf": [many, many["items"]]}
+
+
+class _AlsoAccepts:
+    """Tells the JSON Schema about the looser spellings that validation allows."""
+
+    def __init__(self, other: JsonSchemaValue) -> None:
+        self._other = other
+
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, build: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        return {"anyOf": [build(schema), self._other]}
+
+
+def _scalar_as_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _token(value: str) -> str:
+    if not _HTTP_TOKEN.fullmatch(value):
+        raise ValueError("must be one word, with no spaces or colons")
+    return value
+
+
+def _header_value(value: str) -> str:
+    if not _PRINTABLE_ASCII.fullmatch(value):
+        raise ValueError("a header value must be one line of ASCII")
+    return value.strip()
+
+
+def _as_json_data(value: Any) -> Any:
+    # YAML reads 2025-01-31 as a date, which JSON does not have.
+    return to_jsonable_python(value)
+
+
+_Text = Annotated[
+    str, BeforeValidator(_scalar_as_text), _AlsoAccepts({"type": ["number", "boolean"]})
+]
+_Token = Annotated[str, AfterValidator(_token)]
+_Status = Annotated[
+    int, Field(ge=200, le=599), _AlsoAccepts({"type": "string", "pattern": "^[2-5][0-9]{2}$"})
+]
+_JsonData = Annotated[Any, AfterValidator(_as_json_data)]
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: SerializerFunctionWrapHandler) -> Any:
+        # `json: null` differs from no `json`, so a dump must read back as what was written.
+        fields = type(self).model_fields
+        aliases = {name: info.alias for name, info in fields.items() if info.alias}
+        written = {aliases.get(name, name) for name in self.model_fields_set}
+        renamed = ((aliases.get(key, key), value) for key, value in dump(self).items())
+        return {key: value for key, value in renamed if key in written}
+
+
+class Route(_Settings):
+    """One endpoint of an `http` service. The first route that matches a request answers it."""
+
+    method: _Token | None = Field(None, description="HTTP method. Default: any.")
+    path: str = Field(
+        description="Path. {name} matches one segment and * matches anything; "
+        "?key=value also requires that query parameter."
+    )
+    when: _Text | None = Field(None, description="Match only requests whose body holds this text.")
+    status: _Status = Field(200, description="Status code of the reply.")
+    headers: dict[_Token, Annotated[_Text, AfterValidator(_header_value)]] = Field(
+        default_factory=dict, description="Headers of the reply."
+    )
+    json_body: _JsonData = Field(None, alias="json", description="JSON body of the reply.")
+    text: _Text | None = Field(None, description="Text body of the reply.")
+    effect: bool = Field(False, description="Count each successful request as a side effect.")
+    identity: Annotated[tuple[str, ...], _OneOrMany()] = Field(
+        (), description="Dotted paths into the request body that make two effects the same."
+    )
+    idempotency_header: _Token | None = Field(
+        None, description="Header whose value, seen again, gets the stored reply and no effect."
+    )
+
+    @property
+    def has_json(self) -> bool:
+        return "json_body" in self.model_fields_set
+
+    @property
+    def states_reply(self) -> bool:
+        return bool(self.model_fields_set & {"status", "headers", "json_body", "text"})
+
+    @field_validator("method")
+    @classmethod
+    def _upper_case(cls, method: str | None) -> str | None:
+        return None if method in (None, "*") else str(method).upper()
+
+    @field_validator("path")
+    @classmethod
+    def _is_a_path(cls, path: str) -> str:
+        if not path.startswith(("/", "*")):
+            raise ValueError("must start with /; a host name goes in the service's `hosts`")
+        return path
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.has_json and self.text is not None:
+            raise ValueError("a route takes `json` or `text`, not both")
+        if self.identity and not self.effect:
+            raise ValueError("`identity` needs `effect: true`")
+        return self
+
+
+class ScriptedToolCall(_Settings):
+    """A tool that the model asks for."""
+
+    name: str = Field(min_length=1, description="Name of the tool.")
+    args: dict[str, _JsonData] = Field(default_factory=dict, description="Its arguments.")
+
+
+class ScriptedReply(_Settings):
+    """One reply of a model. The number of assistant messages in a request picks the reply."""
+
+    when: _Text | None = Field(
+        None, description="Use only for requests whose body holds this text, such as a model name."
+    )
+    say: _Text | None = Field(None, description="Text of the reply.")
+    json_body: _JsonData = Field(None, alias="json", description="Structured output.")
+    tool_calls: Annotated[tuple[ScriptedToolCall, ...], _OneOrMany()] = Field(
+        (), description="Tools to call; several are parallel calls."
+    )
+
+    @property
+    def has_json(self) -> bool:
+        return "json_body" in self.model_fields_set
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        speaks = self.say is not None or bool(self.tool_calls)
+        if self.has_json and speaks:
+            raise ValueError("a reply with `json` takes neither `say` nor `tool_calls`")
+        if not self.has_json and not speaks:
+            raise ValueError("a reply needs `say`, `json` or `tool_calls`")
+        return self
+
+
+class Price(_Settings):
+    """What a model costs."""
+
+    input: float = Field(ge=0, allow_inf_nan=False, description="Money per million input tokens.")
+    output: float = Field(ge=0, allow_inf_nan=False, description="Money per million output tokens.")
