@@ -1,10 +1,23 @@
 """Fake services. Each turns a request into a reply, with no I/O of its own."""
 
+from graphchaos_fakes.arxiv import Arxiv
 from graphchaos_fakes.base import Effect, Fake, Reply, Request, Setup, Usage
 from graphchaos_fakes.bodies import body_holds
 from graphchaos_fakes.content import warm_up
+from graphchaos_fakes.mail import Mail
+from graphchaos_fakes.news import News
+from graphchaos_fakes.payments import Payments
+from graphchaos_fakes.routes import Http
+from graphchaos_fakes.wikipedia import Wikipedia
 
-FAKES: dict[str, type[Fake]] = {}
+FAKES: dict[str, type[Fake]] = {
+    "wikipedia": Wikipedia,
+    "arxiv": Arxiv,
+    "news": News,
+    "payments": Payments,
+    "mail": Mail,
+    "http": Http,
+}
 
 __all__ = [
     "FAKES",

@@ -6,7 +6,9 @@ import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote_plus
 
@@ -17,6 +19,19 @@ _BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
 _PART_NAME = re.compile(r'[; ]name="?([^";\r\n]*)', re.IGNORECASE)
 _PART_FILENAME = re.compile(r'filename="?([^";\r\n]*)', re.IGNORECASE)
 _NESTED_JSON_DEPTH = 2
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+def whole_number(text: str) -> int | None:
+    """`text` as an integer from 0 up, or None."""
+    return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else None
+
+
+def decompressed(body: bytes, headers: Mapping[str, str]) -> bytes:
+    if any(name.lower() == "content-encoding" for name in headers):
+        with contextlib.suppress(zlib.error):
+            return zlib.decompress(body, _GZIP_OR_ZLIB)
+    return body
 
 
 def query_params(request: Request) -> dict[str, str]:
@@ -48,6 +63,8 @@ def parsed_body(request: Request) -> Any:
     """The body as JSON data: from JSON, a form or multipart, else as text. None if empty."""
     if not request.body:
         return None
+    # A gzip header holds the time, which would make equal bodies differ.
+    request = replace(request, body=decompressed(request.body, request.headers))
     content_type = request.headers.get("content-type", "")
     boundary = _BOUNDARY.search(content_type)
     if boundary and (parts := grouped(_multipart_fields(request.body, boundary[1].strip()))):
@@ -62,7 +79,7 @@ def parsed_body(request: Request) -> Any:
 
 def body_holds(request: Request, text: str) -> bool:
     """Whether the body holds `text`, however JSON or form encoding has escaped it."""
-    body = request.body.decode(errors="replace")
+    body = decompressed(request.body, request.headers).decode(errors="replace")
     if text in body:
         return True
     if _FORM in request.headers.get("content-type", "").lower() and text in unquote_plus(body):

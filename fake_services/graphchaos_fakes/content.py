@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from faker import Faker
 
+HITS_PER_SEARCH = 30
+
 _PROVIDERS = ["faker.providers.lorem", "faker.providers.person"]
 _POOL_SIZE = 256
 # Dates count back from a fixed day, so that content does not change with the calendar.
@@ -66,8 +68,12 @@ def warm_up() -> None:
 
 
 def finds_nothing(query: str) -> bool:
-    """Whether a search is one that every fake leaves empty."""
+    """Whether this is a query, title or id that every fake has nothing for."""
     return "nonexistent" in query.lower()
+
+
+def hit_count(query: str) -> int:
+    return 0 if finds_nothing(query) else HITS_PER_SEARCH
 
 
 def stable_number(*parts: object) -> int:
@@ -80,9 +86,7 @@ def document(seed: int, service: str, topic: str, index: int = 0) -> Document:
     pool = _pool(seed)
     draw = random.Random(ascii((seed, service, topic, index)))
     keywords = tuple(draw.sample(pool.words, 5))
-    opening = f"{topic[:1].upper()}{topic[1:]} concerns {keywords[2]} and {keywords[3]}."
-    if topic not in opening:
-        opening = f"The subject of {topic} concerns {keywords[2]} and {keywords[3]}."
+    opening = f"The subject of {topic} concerns {keywords[2]} and {keywords[3]}."
     published = _LATEST - timedelta(days=index, seconds=draw.randrange(86_400))
     return Document(
         number=stable_number(seed, service, topic, index),

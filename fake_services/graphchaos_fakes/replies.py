@@ -59,8 +59,13 @@ def fresh_id(prefix: str = "") -> str:
     return prefix + secrets.token_hex(12)
 
 
-def unserved(not_found: Reply, kind: str, request: Request, detail: str = "") -> Reply:
+def unserved(
+    not_found: Reply,
+    kind: str,
+    request: Request,
+    detail: str = "",
+    advice: str = "declare the service as `kind: http` and give it routes",
+) -> Reply:
     """Mark a refusal as the fake's own gap, which the real service might not have."""
     what = f"{request.method} {request.path} {detail}".strip()
-    advice = "declare the service as `kind: http` and give it routes"
     return replace(not_found, unhandled=f"the {kind} fake does not serve {what}; {advice}")

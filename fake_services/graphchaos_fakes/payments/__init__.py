@@ -1,0 +1,5 @@
+"""Stripe's v1 API."""
+
+from graphchaos_fakes.payments.service import Payments
+
+__all__ = ["Payments"]
