@@ -5,6 +5,7 @@ from graphchaos_fakes.base import Effect, Fake, Reply, Request, Setup, Usage
 from graphchaos_fakes.bodies import body_holds
 from graphchaos_fakes.content import warm_up
 from graphchaos_fakes.mail import Mail
+from graphchaos_fakes.models import Anthropic, OpenAI
 from graphchaos_fakes.news import News
 from graphchaos_fakes.payments import Payments
 from graphchaos_fakes.routes import Http
@@ -17,6 +18,8 @@ FAKES: dict[str, type[Fake]] = {
     "payments": Payments,
     "mail": Mail,
     "http": Http,
+    "openai": OpenAI,
+    "anthropic": Anthropic,
 }
 
 __all__ = [

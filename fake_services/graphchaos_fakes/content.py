@@ -97,3 +97,8 @@ def document(seed: int, service: str, topic: str, index: int = 0) -> Document:
         authors=tuple(draw.sample(pool.names, draw.randint(1, 3))),
         published=published.strftime("%Y-%m-%dT%H:%M:%SZ"),
     )
+
+
+def prose(seed: int, prompt: str) -> str:
+    """Depends on the prompt but never quotes it: an echo could satisfy a check on the answer."""
+    return " ".join(random.Random(stable_number(seed, prompt)).sample(_pool(seed).sentences, 3))

@@ -1,0 +1,168 @@
+"""OpenAI's chat completions format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from graphchaos_fakes.base import Usage
+from graphchaos_fakes.models.conversation import (
+    Answer,
+    Conversation,
+    Json,
+    Refusal,
+    Tool,
+    ToolCall,
+    callable_tools,
+    count_tokens,
+    dig,
+    dig_count,
+    dig_object,
+    dig_objects,
+    dig_text,
+    last_user_text,
+    objects,
+    required_text,
+)
+from graphchaos_fakes.models.wire import Frame, Wire, fragments
+
+
+class ChatCompletions(Wire):
+    path_suffix = "/chat/completions"
+    id_prefix = "chatcmpl-"
+    call_id_prefix = "call_"
+
+    def parse(self, body: Json) -> Conversation:
+        messages = objects(body, "messages", required=True)
+        roles = [required_text(message, "role") for message in messages]
+        functions = [dig_object(tool, "function") for tool in objects(body, "tools")]
+        declared = [
+            Tool(required_text(function, "name"), dig_object(function, "parameters"))
+            for function in functions
+            if function
+        ]
+        choice = body.get("tool_choice")
+        named = dig_text(choice, "function", "name")
+        tools = callable_tools(declared, choice, named)
+        unanswered, refusal = _pairing(messages)
+        return Conversation(
+            model=required_text(body, "model"),
+            stream=body.get("stream") is True,
+            assistant_turns=roles.count("assistant"),
+            prompt=last_user_text(messages),
+            input_tokens=count_tokens(messages, body.get("tools")),
+            tools=tools,
+            must_call=bool(tools) and (bool(named) or choice == "required"),
+            tool_is_named=bool(named),
+            wants_json=dig(body, "response_format", "type") in ("json_schema", "json_object"),
+            unanswered=tuple(unanswered),
+            refusal=refusal,
+            body=body,
+        )
+
+    def whole(self, asked: Conversation, answer: Answer, created: int) -> Json:
+        message: Json = {"role": "assistant", "content": answer.text, "refusal": None}
+        if answer.calls:
+            message["tool_calls"] = [_tool_call(call, call.arguments) for call in answer.calls]
+        choice = {"index": 0, "message": message, "finish_reason": _finish_reason(answer)}
+        envelope = _envelope("chat.completion", asked, answer, created)
+        return envelope | {"choices": [choice], "usage": _usage(answer)}
+
+    def frames(self, asked: Conversation, answer: Answer, created: int) -> Iterator[Frame]:
+        envelope = _envelope("chat.completion.chunk", asked, answer, created)
+
+        def chunk(delta: Json, finish: str | None = None, *, is_fragment: bool = False) -> Frame:
+            choice = {"index": 0, "delta": delta, "finish_reason": finish}
+            return Frame(envelope | {"choices": [choice]}, is_fragment=is_fragment)
+
+        yield chunk({"role": "assistant", "content": None if answer.text is None else ""})
+        if answer.text is not None:
+            for piece in fragments(answer.text):
+                yield chunk({"content": piece}, is_fragment=True)
+        for index, call in enumerate(answer.calls):
+            yield chunk({"tool_calls": [{"index": index, **_tool_call(call, "")}]})
+            for piece in fragments(call.arguments):
+                delta = {"index": index, "function": {"arguments": piece}}
+                yield chunk({"tool_calls": [delta]}, is_fragment=True)
+        yield chunk({}, _finish_reason(answer))
+        if dig(asked.body, "stream_options", "include_usage"):
+            yield Frame(envelope | {"choices": [], "usage": _usage(answer)})
+        yield Frame("[DONE]")
+
+    def error_frame(self, position: int) -> Frame:
+        message = "The server had an error while processing your request."
+        return Frame(
+            {"error": {"message": message, "type": "server_error", "param": None, "code": None}}
+        )
+
+    def read(self, payloads: list[Json], model: str) -> Answer:
+        text, usage = "", None
+        calls: dict[int, ToolCall] = {}
+        for payload in payloads:
+            choice = dig_object(payload, "choices", 0)
+            part = dig_object(choice, "message") or dig_object(choice, "delta")
+            text += dig_text(part, "content")
+            for position, piece in enumerate(dig_objects(part, "tool_calls")):
+                index = dig_count(piece, "index") if "index" in piece else position
+                so_far = calls.get(index, ToolCall("", "", ""))
+                calls[index] = ToolCall(
+                    so_far.id or dig_text(piece, "id"),
+                    so_far.name or dig_text(piece, "function", "name"),
+                    so_far.arguments + dig_text(piece, "function", "arguments"),
+                )
+            if counts := dig_object(payload, "usage"):
+                usage = Usage(
+                    model,
+                    dig_count(counts, "prompt_tokens"),
+                    dig_count(counts, "completion_tokens"),
+                )
+        return Answer(dig_text(payloads, 0, "id"), text or None, tuple(calls.values()), usage)
+
+
+def _pairing(messages: list[Json]) -> tuple[list[str], Refusal | None]:
+    """Each call must be answered by the tool messages that directly follow it."""
+    unanswered: list[str] = []
+    refusal = None
+    expected: list[str] = []
+    for index, message in enumerate(messages):
+        if message["role"] == "tool":
+            if message.get("tool_call_id") not in expected:
+                why = "A message with role 'tool' must answer a preceding message's 'tool_calls'."
+                refusal = refusal or Refusal(why, f"messages.[{index}].role")
+            continue
+        expected = [dig_text(call, "id") for call in objects(message, "tool_calls")]
+        if expected:
+            results = takewhile(lambda later: later["role"] == "tool", messages[index + 1 :])
+            answered = [result.get("tool_call_id") for result in results]
+            unanswered += [call_id for call_id in expected if call_id not in answered]
+    if unanswered:
+        refusal = Refusal(
+            "An assistant message with 'tool_calls' must be followed by tool messages responding "
+            "to each 'tool_call_id'. The following tool_call_ids did not have response messages: "
+            + ", ".join(unanswered),
+            "messages",
+        )
+    return unanswered, refusal
+
+
+def _envelope(kind: str, asked: Conversation, answer: Answer, created: int) -> Json:
+    return {"id": answer.id, "object": kind, "created": created, "model": asked.model}
+
+
+def _tool_call(call: ToolCall, arguments: str) -> Json:
+    function = {"name": call.name, "arguments": arguments}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def _finish_reason(answer: Answer) -> str:
+    return "tool_calls" if answer.calls else "stop"
+
+
+def _usage(answer: Answer) -> Json | None:
+    if answer.usage is None:
+        return None
+    return {
+        "prompt_tokens": answer.usage.input_tokens,
+        "completion_tokens": answer.usage.output_tokens,
+        "total_tokens": answer.usage.input_tokens + answer.usage.output_tokens,
+    }

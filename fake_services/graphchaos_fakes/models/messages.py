@@ -1,0 +1,166 @@
+"""Anthropic's messages format."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+
+from graphchaos_fakes.base import Usage
+from graphchaos_fakes.bodies import json_object
+from graphchaos_fakes.models.conversation import (
+    Answer,
+    Conversation,
+    Json,
+    Refusal,
+    Tool,
+    ToolCall,
+    callable_tools,
+    count_tokens,
+    dig,
+    dig_count,
+    dig_object,
+    dig_objects,
+    dig_text,
+    last_user_text,
+    objects,
+    required_text,
+)
+from graphchaos_fakes.models.wire import Frame, Wire, fragments
+
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class Messages(Wire):
+    path_suffix = "/v1/messages"
+    id_prefix = "msg_"
+    call_id_prefix = "toolu_"
+    arguments_are_text = False
+
+    def parse(self, body: Json) -> Conversation:
+        messages = objects(body, "messages", required=True)
+        roles = [required_text(message, "role") for message in messages]
+        if dig_count(body, "max_tokens") < 1:
+            raise Refusal("max_tokens: Field required")
+        declared = [
+            Tool(tool["name"], dig_object(tool, "input_schema"))
+            for tool in objects(body, "tools")
+            if dig_text(tool, "name")
+        ]
+        choice = dig(body, "tool_choice", "type")
+        named = dig_text(body, "tool_choice", "name")
+        tools = callable_tools(declared, choice, named)
+        unanswered, refusal = _pairing(messages)
+        return Conversation(
+            model=required_text(body, "model"),
+            stream=body.get("stream") is True,
+            assistant_turns=roles.count("assistant"),
+            prompt=last_user_text(messages),
+            input_tokens=count_tokens(messages, body.get("system"), body.get("tools")),
+            tools=tools,
+            must_call=bool(tools) and choice in ("any", "tool"),
+            tool_is_named=bool(named),
+            wants_json=bool(dig(body, "output_config", "format") or body.get("output_format")),
+            unanswered=tuple(unanswered),
+            refusal=refusal,
+            body=body,
+        )
+
+    def whole(self, asked: Conversation, answer: Answer, created: int) -> Json:
+        blocks: list[Json] = [] if answer.text is None else [{"type": "text", "text": answer.text}]
+        blocks += [_tool_use(call, json_object(call.arguments) or {}) for call in answer.calls]
+        usage = answer.usage or Usage(asked.model, 0, 0)
+        return {
+            "id": answer.id,
+            "type": "message",
+            "role": "assistant",
+            "model": asked.model,
+            "content": blocks,
+            "stop_reason": "tool_use" if answer.calls else "end_turn",
+            "stop_sequence": None,
+            "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
+        }
+
+    def frames(self, asked: Conversation, answer: Answer, created: int) -> Iterator[Frame]:
+        message = self.whole(asked, answer, created)
+        usage = message["usage"]
+        begun = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
+        yield _event("message_start", {"message": message | begun})
+        blocks = [(_tool_use(call, {}), call.arguments) for call in answer.calls]
+        if answer.text is not None:
+            blocks.insert(0, ({"type": "text", "text": ""}, answer.text))
+        for index, (block, content) in enumerate(blocks):
+            yield _event("content_block_start", {"index": index, "content_block": block})
+            for piece in fragments(content):
+                if block["type"] == "text":
+                    delta = {"type": "text_delta", "text": piece}
+                else:
+                    delta = {"type": "input_json_delta", "partial_json": piece}
+                yield _event("content_block_delta", {"index": index, "delta": delta})
+            yield _event("content_block_stop", {"index": index})
+        ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+        yield _event("message_delta", {"delta": ending, "usage": usage})
+        yield _event("message_stop", {})
+
+    def error_frame(self, position: int) -> Frame:
+        return _event("error", {"error": {"type": "overloaded_error", "message": "Overloaded"}})
+
+    def read(self, payloads: list[Json], model: str) -> Answer:
+        message = dig_object(payloads, 0, "message") or dig_object(payloads, 0)
+        blocks = dict(enumerate(dig_objects(message, "content")))
+        streamed: dict[int, str] = {}
+        counts = dig_object(message, "usage")
+        for payload in payloads:
+            index = dig_count(payload, "index")
+            if block := dig_object(payload, "content_block"):
+                blocks[index] = block
+            piece = dig_text(payload, "delta", "text") or dig_text(payload, "delta", "partial_json")
+            streamed[index] = streamed.get(index, "") + piece
+            counts = counts | {name: n for name, n in dig_object(payload, "usage").items() if n}
+        text, calls = "", []
+        for index, block in blocks.items():
+            if block.get("type") == "text":
+                text += dig_text(block, "text") + streamed.get(index, "")
+            elif block.get("type") == "tool_use":
+                arguments = streamed.get(index) or json.dumps(dig_object(block, "input"))
+                calls.append(ToolCall(dig_text(block, "id"), dig_text(block, "name"), arguments))
+        read_tokens = sum(dig_count(counts, name) for name in _INPUT_COUNTS)
+        usage = Usage(model, read_tokens, dig_count(counts, "output_tokens")) if counts else None
+        return Answer(dig_text(message, "id"), text or None, tuple(calls), usage)
+
+
+def _pairing(messages: list[Json]) -> tuple[list[str], Refusal | None]:
+    """Each call must be answered in the next turn. The API joins messages of one role in a row."""
+    turns = [list(run) for _, run in groupby(enumerate(messages), lambda pair: pair[1]["role"])]
+    unanswered: list[str] = []
+    refusal = None
+    expected: list[str] = []
+    asked_at = 0
+    for turn in [*turns, []]:
+        blocks = [block for _, message in turn for block in dig_objects(message, "content")]
+        results = _ids(blocks, "tool_result", "tool_use_id")
+        if missing := [call_id for call_id in expected if call_id not in results]:
+            unanswered += missing
+            refusal = refusal or Refusal(
+                f"messages.{asked_at}: `tool_use` ids were found without `tool_result` blocks "
+                f"immediately after: {', '.join(missing)}."
+            )
+        if stray := [call_id for call_id in results if call_id not in expected]:
+            refusal = refusal or Refusal(
+                f"messages.{turn[0][0]}: unexpected `tool_use_id` found in `tool_result` blocks: "
+                f"{', '.join(stray)}."
+            )
+        expected, asked_at = _ids(blocks, "tool_use", "id"), turn[0][0] if turn else 0
+    return unanswered, refusal
+
+
+def _ids(blocks: list[Json], kind: str, field: str) -> list[str]:
+    return [dig_text(block, field) for block in blocks if block.get("type") == kind]
+
+
+def _tool_use(call: ToolCall, arguments: Json) -> Json:
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
+
+
+def _event(name: str, fields: Json) -> Frame:
+    return Frame({"type": name, **fields}, name, is_fragment=name == "content_block_delta")

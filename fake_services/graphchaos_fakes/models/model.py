@@ -1,0 +1,185 @@
+"""What every provider's fake does, whatever its wire formats."""
+
+from __future__ import annotations
+
+import json
+import math
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar
+
+from graphchaos_fakes.base import Fake, Reply, Request, Setup, Usage
+from graphchaos_fakes.bodies import decompressed, json_object
+from graphchaos_fakes.models import script, spoil
+from graphchaos_fakes.models.conversation import (
+    Answer,
+    Conversation,
+    Json,
+    Refusal,
+    ToolCall,
+    count_tokens,
+)
+from graphchaos_fakes.models.wire import Frame, Wire, event_stream, payloads
+from graphchaos_fakes.replies import fresh_id, json_reply, retry_after_header, unserved
+
+
+class Model(Fake):
+    settings = frozenset({"script", "upstream", "prices"})
+    corruptions = frozenset(
+        {"invalid_tool_json", "unknown_tool", "cut_stream", "stream_error", "tool_loop"}
+    )
+    kind: ClassVar[str]
+    formats: ClassVar[tuple[type[Wire], ...]]
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._wires = [wire() for wire in self.formats]
+
+    @abstractmethod
+    def error_body(self, code: int, refusal: Refusal | None) -> Json: ...
+
+    @abstractmethod
+    def headers(self, now: float, exhausted_for: float | None) -> dict[str, str]:
+        """The request id and the state of the rate limits."""
+
+    def handle(self, request: Request) -> Reply | None:
+        replies = script.replies_for(self.setup.script, request)
+        wire = self._wire(request)
+        if self.setup.upstream and not (wire and replies):
+            return None
+        if wire is None:
+            advice = "give the service an `upstream` that does"
+            return unserved(self.error(request, 404), self.kind, request, advice=advice)
+        try:
+            asked = _parse(wire, request)
+            if asked.refusal:
+                raise asked.refusal
+            if self.setup.script:
+                speech = script.scripted(replies, asked)
+            else:
+                speech = script.improvised(self.setup.seed, asked)
+        except Refusal as refusal:
+            return self._refuse(request, refusal)
+        except script.NoReply as gap:
+            # A 400, since the SDKs would retry a 5xx.
+            return replace(self._refuse(request, Refusal(str(gap))), unhandled=str(gap))
+        return self._render(request, wire, asked, _answer(wire, asked, speech))
+
+    def error(self, request: Request, code: int, retry_after: float | None = None) -> Reply:
+        exhausted_for = (1 if retry_after is None else retry_after) if code == 429 else None
+        headers = self.headers(request.now, exhausted_for) | retry_after_header(retry_after)
+        if retry_after is not None:
+            headers["retry-after-ms"] = str(math.ceil(round(retry_after * 1000, 3)))
+        return json_reply(self.error_body(code, None), code, headers)
+
+    def annotate(self, request: Request, reply: Reply) -> Reply:
+        understood = self._understand(request)
+        if understood is None or reply.status != 200:
+            return reply
+        wire, asked = understood
+        answer = _read(wire, asked, reply)
+        if answer is None:
+            return reply
+        wire.remember(asked, answer)
+        return replace(reply, usage=answer.usage)
+
+    def unanswered_tool_calls(self, request: Request) -> list[str]:
+        understood = self._understand(request)
+        return list(understood[1].unanswered) if understood else []
+
+    def corrupt(self, request: Request, reply: Reply, how: str) -> Reply | None:
+        understood = self._understand(request)
+        if understood is None or reply.status != 200:
+            return None
+        wire, asked = understood
+        # Read back from the reply, which may be an upstream's.
+        answer = _read(wire, asked, reply)
+        if answer is None:
+            return None
+        if how in ("cut_stream", "stream_error"):
+            return self._break_stream(request, wire, asked, answer, how) if asked.stream else None
+        spoiled = self._spoil(request, wire, asked, answer, how)
+        return self._render(request, wire, asked, spoiled) if spoiled else None
+
+    def _spoil(
+        self, request: Request, wire: Wire, asked: Conversation, answer: Answer, how: str
+    ) -> Answer | None:
+        if how == "tool_loop":
+            speech = script.another_call(self.setup.script, request, asked)
+            return replace(_answer(wire, asked, speech), id=answer.id) if speech else None
+        if how == "unknown_tool" and answer.calls:
+            return spoil.with_unknown_tool(answer, asked)
+        if (
+            how == "invalid_tool_json"
+            and answer.calls
+            and (asked.stream or wire.arguments_are_text)
+        ):
+            return spoil.with_invalid_arguments(answer)
+        return None
+
+    def _break_stream(
+        self, request: Request, wire: Wire, asked: Conversation, answer: Answer, how: str
+    ) -> Reply:
+        created = int(request.now)
+        if how == "cut_stream":
+            shortened = spoil.without_its_end(answer)
+            frames = spoil.through_fragment(wire.frames(asked, shortened, created), -1)
+        else:
+            frames = spoil.through_fragment(wire.frames(asked, answer, created), 0)
+            frames.append(wire.error_frame(len(frames)))
+        return self._stream(request, frames, answer)
+
+    def _wire(self, request: Request) -> Wire | None:
+        served = (wire for wire in self._wires if request.path.endswith(wire.path_suffix))
+        return next(served, None) if request.method == "POST" else None
+
+    def _understand(self, request: Request) -> tuple[Wire, Conversation] | None:
+        wire = self._wire(request)
+        try:
+            return (wire, _parse(wire, request)) if wire else None
+        except Refusal:
+            return None
+
+    def _refuse(self, request: Request, refusal: Refusal) -> Reply:
+        return json_reply(self.error_body(400, refusal), 400, self.headers(request.now, None))
+
+    def _render(self, request: Request, wire: Wire, asked: Conversation, answer: Answer) -> Reply:
+        wire.remember(asked, answer)
+        if asked.stream:
+            return self._stream(request, wire.frames(asked, answer, int(request.now)), answer)
+        body = wire.whole(asked, answer, int(request.now))
+        return replace(json_reply(body, 200, self.headers(request.now, None)), usage=answer.usage)
+
+    def _stream(self, request: Request, frames: Iterable[Frame], answer: Answer) -> Reply:
+        headers = self.headers(request.now, None)
+        headers["Content-Type"] = "text/event-stream; charset=utf-8"
+        return Reply(200, headers, event_stream(frames), usage=answer.usage)
+
+
+def _parse(wire: Wire, request: Request) -> Conversation:
+    body = json_object(decompressed(request.body, request.headers))
+    if body is None:
+        raise Refusal("The request body is not a valid JSON object.")
+    return wire.parse(body)
+
+
+def _answer(wire: Wire, asked: Conversation, speech: script.Speech) -> Answer:
+    calls = tuple(
+        ToolCall(fresh_id(wire.call_id_prefix), name, json.dumps(arguments, separators=(",", ":")))
+        for name, arguments in speech.calls
+    )
+    return Answer(fresh_id(wire.id_prefix), speech.text, calls, _count(asked, speech.text, calls))
+
+
+def _read(wire: Wire, asked: Conversation, reply: Reply) -> Answer | None:
+    answer = wire.read(payloads(reply), asked.model)
+    if not (answer.usage or answer.text or answer.calls):
+        return None
+    # A chat stream reports no usage unless asked, and a budget must not take that for zero.
+    return replace(answer, usage=answer.usage or _count(asked, answer.text, answer.calls))
+
+
+def _count(asked: Conversation, text: str | None, calls: tuple[ToolCall, ...]) -> Usage:
+    written = count_tokens(text, *(call.name + call.arguments for call in calls))
+    return Usage(asked.model, asked.input_tokens, written)

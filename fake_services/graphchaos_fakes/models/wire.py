@@ -1,0 +1,73 @@
+"""What a wire format must do, and the server-sent events that all of them stream in."""
+
+from __future__ import annotations
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from graphchaos_fakes.base import Reply
+from graphchaos_fakes.bodies import decompressed, json_object
+from graphchaos_fakes.models.conversation import Answer, Conversation, Json
+
+_FRAGMENT_LENGTH = 16
+_DATA_LINE = re.compile(rb"^data:(.*)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Frame:
+    data: Json | str
+    event: str | None = None
+    is_fragment: bool = False  # It carries a piece of the text or of a tool's arguments.
+
+
+class Wire(ABC):
+    path_suffix: ClassVar[str]
+    id_prefix: ClassVar[str]
+    call_id_prefix: ClassVar[str]
+    # False where a whole reply holds arguments as an object, which cannot be malformed.
+    arguments_are_text: ClassVar[bool] = True
+
+    @abstractmethod
+    def parse(self, body: Json) -> Conversation:
+        """Raises Refusal for a malformed request."""
+
+    @abstractmethod
+    def whole(self, asked: Conversation, answer: Answer, created: int) -> Json: ...
+
+    @abstractmethod
+    def frames(self, asked: Conversation, answer: Answer, created: int) -> Iterator[Frame]: ...
+
+    @abstractmethod
+    def error_frame(self, position: int) -> Frame: ...
+
+    @abstractmethod
+    def read(self, payloads: list[Json], model: str) -> Answer:
+        """The answer in a whole reply, or in the frames of a stream."""
+
+    def remember(self, asked: Conversation, answer: Answer) -> None:  # noqa: B027
+        """Keep what a later request may refer to by id. Most formats have no such state."""
+
+
+def fragments(text: str) -> list[str]:
+    return [text[at : at + _FRAGMENT_LENGTH] for at in range(0, len(text) or 1, _FRAGMENT_LENGTH)]
+
+
+def event_stream(frames: Iterable[Frame]) -> bytes:
+    lines = []
+    for frame in frames:
+        if frame.event:
+            lines.append(f"event: {frame.event}\n")
+        data = frame.data if isinstance(frame.data, str) else json.dumps(frame.data)
+        lines.append(f"data: {data}\n\n")
+    return "".join(lines).encode()
+
+
+def payloads(reply: Reply) -> list[Json]:
+    body = decompressed(reply.body, reply.headers)
+    if whole := json_object(body):
+        return [whole]
+    return [data for line in _DATA_LINE.findall(body) if (data := json_object(line))]
