@@ -187,7 +187,7 @@ def _output(answer: Answer) -> list[Json]:
 
 
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
-    begun = {"response": response | {"status": "in_progress", "output": [], "usage": None}}
+    begun: Json = {"response": response | {"status": "in_progress", "output": [], "usage": None}}
     yield "created", begun
     yield "in_progress", begun
     for index, item in enumerate(response["output"]):

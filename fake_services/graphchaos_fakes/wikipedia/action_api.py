@@ -89,8 +89,11 @@ def _named_pages(pages: Encyclopedia, params: Params, query: Json) -> list[Json]
 def _sections(pages: Encyclopedia, params: Params) -> Json:
     if "pageid" in params:
         page: Page | None = pages.by_id(_number(params, "pageid", 0))
+    elif "page" in params:
+        page = pages.by_title(params["page"])
     else:
-        page = pages.by_title(_required(params, "page"))
+        # The wikipedia package sends `titles`, which this action ignores: it parses no text.
+        return {"parse": {"title": "API", "sections": []}}
     if page is None:
         raise ApiError("missingtitle", "The page you specified doesn't exist.")
     sections = [{"toclevel": 1, "level": "2", "line": heading} for heading, _ in page.sections]
