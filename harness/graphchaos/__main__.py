@@ -1,0 +1,3 @@
+from graphchaos.cli import main
+
+main()

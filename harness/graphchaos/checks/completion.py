@@ -1,0 +1,125 @@
+"""Did the agent finish, and how well did it recover?"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from graphchaos.checks.case import Case, NoEvidence
+from graphchaos.checks.recovery import recovery
+from graphchaos.faults import CHECKPOINTER
+from graphchaos.history import events, words
+from graphchaos.results import Finding
+
+
+def completes(case: Case, _: bool) -> Iterator[Finding]:
+    if case.timeout:
+        yield _hang(case, case.timeout)
+    elif case.last_ending and case.last_ending.error:
+        yield _exception(case, case.last_ending)
+
+
+def _hang(case: Case, end: events.TrialEnded) -> Finding:
+    limit = words.seconds(case.scenario.timeout)
+    expected = f"the run ends within {limit}"
+    alive = max((ready.process for ready in case.history.of(events.ProcessReady)), default=0)
+    for attempt in reversed(case.attempts):
+        request = attempt.request
+        # A client that we stopped at the end may be recorded as hanging up then.
+        waited = attempt.hangup.t >= end.t if attempt.hangup else attempt.response is None
+        if waited and request.process == alive and end.t - request.t > case.scenario.timeout / 10:
+            return case.finding(
+                f"{words.request(request)} was never answered, and its client was still waiting "
+                f"after {words.seconds(end.t - request.t)}",
+                expected=expected,
+                fix="Give the client a timeout, and a fallback for when it expires.",
+                proof=[request, *case.causes_between(request, end), end],
+                about=request,
+            )
+    ended = {(e.process, e.task): e.t for e in case.history.of(events.NodeEnded)}
+    starts = [e for e in case.history.of(events.NodeStarted) if e.process == alive]
+    running = [start for start in starts if ended.get((alive, start.task), -1) < start.t][-1:]
+    return case.finding(
+        f"the run had not ended after {limit}"
+        + "".join(f"; {s.node} was running" for s in running),
+        expected=expected,
+        fix="Bound every wait, loop and retry. If the agent needs longer, raise `timeout`.",
+        proof=[*running, end],
+        node=running[0].node if running else None,
+        source=running[0].source if running else None,
+    )
+
+
+def _exception(case: Case, end: events.TurnEnded) -> Finding:
+    attempts = [
+        a for a in case.attempts if (a.request.process, a.request.turn) == (end.process, end.turn)
+    ]
+    last = [a for a in attempts if end.node in (None, a.request.node)][-1:]
+    blamed = last[0] if last and last[0].failure else None
+    error = (end.error or "").partition("\n")[0]
+    faults = [f for f in case.history.of(events.FaultFired) if f.t <= end.t][-1:]
+    fix = "Retry what is transient. Catch the rest in the node, keep it in state and fall back."
+    if any(write.error for write in case.history.of(events.Write)) or any(
+        fault.service == CHECKPOINTER for fault in faults
+    ):
+        fix = "Give the saver a pool that checks its connections, and resume the thread on failure."
+    elif "No synchronous function" in error or "sync invocation" in error.lower():
+        fix = "The graph has an async part. Add `invoke: async` to the scenario."
+    elif not blamed:
+        fix = "" if not faults else fix
+    return case.finding(
+        f"{end.node} raised {error}" if end.node and not error.startswith("the ") else error,
+        expected="the run returns",
+        fix=fix,
+        proof=[*([blamed.request, blamed.failure] if blamed else faults), end],
+        service=blamed.request.service if blamed else None,
+        node=end.node,
+        source=end.source,
+    )
+
+
+def outcome(case: Case, wanted: str) -> Iterator[Finding]:
+    found = recovery(case)
+    if found.outcome != wanted:
+        yield case.finding(
+            f"the outcome is {found.outcome}" + _still_failing(found.still_failing),
+            expected=f"the outcome is {wanted}",
+            proof=[*case.history.of(events.FaultFired)[:1], case.last_ending],
+        )
+
+
+def recovers_within(case: Case, limit_s: float) -> Iterator[Finding]:
+    faults = case.history.of(events.FaultFired)
+    if not faults:
+        raise NoEvidence("there was no fault to recover from")
+    found = recovery(case)
+    if found.seconds is None or found.seconds > limit_s:
+        yield case.finding(
+            f"the outcome is {found.outcome}{_still_failing(found.still_failing)}"
+            if found.seconds is None
+            else f"recovery took {words.seconds(found.seconds)}",
+            expected=f"recovery within {words.seconds(limit_s)}",
+            fix="Shorten the timeouts and the back-off, or probe an open breaker sooner.",
+            proof=[faults[0], found.end or case.last_ending],
+        )
+
+
+def _still_failing(services: list[str]) -> str:
+    return f" ({', '.join(services)} never answered well again)" if services else ""
+
+
+def no_rework(case: Case, _: bool) -> Iterator[Finding]:
+    if not case.history.of(events.NodeStarted):
+        raise NoEvidence("no task was observed")
+    usual = Counter(r.again.node for r in case.baseline.first.reruns) if case.faults else Counter()
+    counts = Counter(rerun.again.node for rerun in case.reruns)
+    for node in counts - usual:
+        rerun = next(rerun for rerun in case.reruns if rerun.again.node == node)
+        yield case.finding(
+            f"{node} had finished, and ran again",
+            expected="finished work is not redone",
+            fix="Use durability='sync', and keep slow work in nodes or tasks of its own.",
+            proof=[rerun.finished, *case.causes_between(rerun.finished, rerun.again), rerun.again],
+            node=node,
+            source=rerun.again.source,
+        )

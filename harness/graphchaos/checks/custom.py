@@ -1,0 +1,76 @@
+"""The user's own checks."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import inspect
+import runpy
+import threading
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any
+
+from graphchaos.checks.case import Case
+from graphchaos.checks.figures import figures
+from graphchaos.history.log import History
+from graphchaos.results import Finding
+
+_TIMEOUT_S = 30.0
+
+
+class ObservedTrial:
+    """What a custom check is given: a trial's figures as attributes, its state and its history."""
+
+    def __init__(self, case: Case) -> None:
+        self.scenario = case.scenario.name
+        self.durability = case.mode
+        self.history: History = copy.deepcopy(case.history)
+        self.state: Any = copy.deepcopy(case.state)
+        self._figures = figures(case)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self)["_figures"][name]
+        except KeyError:
+            raise AttributeError(f"a trial has no '{name}'") from None
+
+
+def custom(case: Case, references: list[str]) -> Iterator[Finding]:
+    for reference in references:
+        file, _, name = reference.rpartition(":")
+        error = _call(file, name, ObservedTrial(case))
+        if isinstance(error, AssertionError):
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+            yield case.finding(
+                f"{name}: {str(error) or frames[-1].line}",
+                expected=f"{name} raises no AssertionError",
+                source=f"{file}:{frames[-1].lineno}" if frames else None,
+            )
+        elif error:
+            raise RuntimeError(f"{name}: {type(error).__name__}: {error}")
+
+
+def _call(file: str, name: str, trial: ObservedTrial) -> BaseException | None:
+    """On a thread of its own, so that a check which hangs or exits cannot take the run with it."""
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            if not __debug__:
+                raise RuntimeError("Python runs with -O, which removes assert statements")
+            result = runpy.run_path(file)[name](trial)
+            result = asyncio.run(result) if inspect.iscoroutine(result) else result
+            if result is False or inspect.isgenerator(result):
+                raise TypeError("a check fails by raising AssertionError, not by what it returns")
+        except BaseException as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return outcome.exception(_TIMEOUT_S)
+    except TimeoutError:
+        return TimeoutError(f"no result after {_TIMEOUT_S:.0f} s")

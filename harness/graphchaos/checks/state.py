@@ -1,0 +1,130 @@
+"""What the agent ends up with: its answer, its state and its error log."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from graphchaos.checks.case import Case, NoEvidence
+from graphchaos.checks.variation import Pattern, equal, flatten
+from graphchaos.history import words
+from graphchaos.history.redact import REDACTED
+from graphchaos.paths import MISSING, dig, leaves
+from graphchaos.results import Finding
+from graphchaos.scenario.expect import AnswerExpectation
+
+# The last message of a state, of an entrypoint's list, and of an OpenAI-compatible reply.
+_LAST_MESSAGE = ("messages.-1", "-1", "choices.0.message")
+
+
+def answer_text(case: Case) -> str:
+    path, state = case.scenario.observe.answer, case.state
+    if path:
+        case.require_path(path)
+        return _as_text(dig(state, path))
+    for candidate in (state, *(dig(state, path) for path in _LAST_MESSAGE)):
+        if isinstance(candidate, str) or (isinstance(candidate, dict) and "content" in candidate):
+            return _as_text(candidate)
+        if candidate is not state and isinstance(candidate, list) and len(candidate) == 2:
+            return _as_text({"role": candidate[0], "content": candidate[1]})
+    if dig(state, "messages") == []:
+        return ""
+    raise NoEvidence("the state has no messages. Name the answer's path in observe.answer")
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, dict) and "content" in value:
+        speaker = value.get("role") or value.get("type")
+        return "" if speaker in ("human", "user") else _as_text(value["content"])
+    if isinstance(value, list):
+        blocks = (
+            item.get("text", "") if isinstance(item, dict) and "type" in item else item
+            for item in value
+        )
+        return "\n".join(map(_as_text, blocks))
+    if value is MISSING or value is None or value == {}:
+        return ""
+    return value if isinstance(value, str) else words.brief(value, 1_000_000)
+
+
+def answer(case: Case, wanted: AnswerExpectation) -> Iterator[Finding]:
+    end = case.require_completion()
+    text = answer_text(case)
+    lacking = [part for part in wanted.contains if part not in text]
+    if lacking or not text.strip():
+        yield case.finding(
+            f"the answer is {words.brief(text, 300) if text.strip() else 'empty'}",
+            expected=f"an answer that holds {', '.join(map(words.brief, lacking))}"
+            if lacking
+            else "an answer",
+            fix=""
+            if text.strip()
+            else "When every source fails, give a default answer that says so.",
+            proof=[end],
+        )
+
+
+def state(case: Case, wanted: dict[str, Any]) -> Iterator[Finding]:
+    end = case.require_completion()
+    for path, value in wanted.items():
+        case.require_path(path)
+        found = dig(end.state, path)
+        if found == REDACTED:
+            raise NoEvidence(f"{path} looks like a secret, so the history does not hold it")
+        have, want = leaves(None if found is MISSING else found), leaves(value)
+        if have.keys() != want.keys() or not all(equal(have[key], want[key]) for key in want):
+            yield case.finding(
+                f"{path} is {'not set' if found is MISSING else words.brief(found)}",
+                expected=f"{path} is {words.brief(value)}",
+                proof=[end],
+            )
+
+
+def same_state(case: Case, paths: list[str]) -> Iterator[Finding]:
+    end = case.require_completion()
+    stories = (case.baseline.first, case.baseline.second, case)
+    for path in paths:
+        values = [dig(story.state, path) for story in stories]
+        if all(value is MISSING for value in values):
+            raise NoEvidence(f"the state has no '{path}'")
+        first, second, found = (
+            flatten(None if value is MISSING else value, story.span)
+            for value, story in zip(values, stories, strict=True)
+        )
+        pattern = Pattern.between(first, second)
+        if not pattern.fixed and not pattern.texts:
+            raise NoEvidence(f"'{path}' differs between two runs with no faults")
+        if differences := pattern.differences(found):
+            leaf = differences[0]
+            where = ".".join(part for part in (path, leaf) if part != ".") or "the state"
+            usual = words.brief(first[leaf]) if leaf in first else "not set"
+            more = f", and {len(differences) - 1} more values differ" if differences[1:] else ""
+            yield case.finding(
+                f"{where} is {words.brief(found[leaf]) if leaf in found else 'not set'}{more}",
+                expected=f"{usual}, as with no faults",
+                fix="Keep what a run decides in state, not in the process.",
+                proof=[end],
+            )
+
+
+def errors_logged(case: Case, _: bool) -> Iterator[Finding]:
+    path = case.scenario.observe.errors
+    if path is None:
+        raise NoEvidence("observe.errors does not say where the error log is")
+    # Each service's last word in each turn that returned.
+    decided = [
+        a for a in case.attempts if (a.good or a.failure) and a.request.turn in case.returned
+    ]
+    last = {(attempt.request.turn, attempt.request.service): attempt for attempt in decided}
+    if not any(attempt.failure for attempt in decided):
+        raise NoEvidence("no request failed in a turn that returned")
+    case.require_path(path)
+    for (turn, service), attempt in last.items():
+        if attempt.failure and not case.errors_name(service, turn, path):
+            yield case.finding(
+                f"{service} stayed failed in turn {turn}, and {path} does not name it",
+                expected=f"an entry for {service} in {path}",
+                fix="Add each failure to the error log, with its source.",
+                proof=[attempt.request, attempt.failure, case.returned[turn]],
+                about=attempt.request,
+            )

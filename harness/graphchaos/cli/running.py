@@ -1,0 +1,180 @@
+"""The commands that make, compare and render runs."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from graphchaos.errors import HarnessError, UsageError
+from graphchaos.options import Options
+from graphchaos.terminal.text import console
+
+if TYPE_CHECKING:
+    from graphchaos.results import Run
+    from graphchaos.runs.session import Progress
+
+INTERRUPTED = 130
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="Run folder. Default: chaos-runs/<time>.")]
+Durability = Annotated[
+    list[str] | None, Option(metavar="MODE", help="Only sync, async or exit. Can be repeated.")
+]
+Jobs = Annotated[int | None, Option(metavar="N", help="Trials at a time. Default: cores + 1.")]
+Seed = Annotated[int | None, Option(metavar="N", help="In place of the scenario's seed.")]
+Clock = Annotated[str | None, Option(metavar="real|fast", help="fast skips the agent's waits.")]
+Isolation = Annotated[
+    str | None, Option(metavar="fork|spawn", help="Warm or cold processes. Default: fork on Linux.")
+]
+Network = Annotated[
+    str, Option(metavar="auto|toxiproxy|docker|direct", help="direct has no link faults.")
+]
+Shard = Annotated[str | None, Option(metavar="I/N", help="Run one of N shares of the trials.")]
+BaselineFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Fail only on what is worse than in this run.")
+]
+Slowdown = Annotated[
+    float | None, Option(metavar="RATIO", help="Also fail if a recovery is this many times slower.")
+]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run trials on this Dask scheduler.")
+]
+
+
+def _options(arguments: dict[str, Any]) -> Options:
+    given = {name: arguments[name] for name in Options.__dataclass_fields__}
+    return Options(**{name: value for name, value in given.items() if value is not None})
+
+
+def run(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scenario files or folders.")],
+    out: Out = None,
+    durability: Durability = None,
+    jobs: Jobs = None,
+    seed: Seed = None,
+    clock: Clock = None,
+    isolation: Isolation = None,
+    network: Network = "auto",
+    shard: Shard = None,
+    baseline: BaselineFile = None,
+    max_slowdown: Slowdown = None,
+    cluster: Cluster = None,
+) -> None:
+    """Run scenarios under each durability mode."""
+    options = _options(locals())
+    from graphchaos.scenario import find_scenarios
+
+    scenarios = find_scenarios(paths)
+    from graphchaos.runs.session import run_scenarios
+
+    _conduct(lambda progress: run_scenarios(scenarios, options, progress))
+
+
+def explore(
+    scenario: Annotated[Path, Argument(help="A scenario file. It needs no faults.")],
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="kill|status|reset|term", help="Add only these. Default: all but term."),
+    ] = None,
+    depth: Annotated[int, Option(metavar="1|2", help="How many faults to add to a trial.")] = 1,
+    budget: Annotated[str | None, Option(metavar="TIME", help="Start no trial after this.")] = None,
+    drain: Annotated[bool, Option("--drain", help="With --only term: drain on SIGTERM.")] = False,
+    out: Out = None,
+    durability: Durability = None,
+    jobs: Jobs = None,
+    seed: Seed = None,
+    clock: Clock = None,
+    isolation: Isolation = None,
+    network: Network = "auto",
+    shard: Shard = None,
+    baseline: BaselineFile = None,
+    max_slowdown: Slowdown = None,
+    cluster: Cluster = None,
+) -> None:
+    """Find every fault point and try each one."""
+    options = _options(locals())
+    from graphchaos.scenario import load_scenario
+
+    loaded = load_scenario(scenario)
+    from graphchaos.explore.search import Search, explore_scenario
+
+    search = Search(only=only or (), depth=depth, budget=budget, drain=drain)
+    _conduct(lambda progress: explore_scenario(loaded, search, options, progress))
+
+
+def compare(
+    old: Annotated[Path, Argument(help="A run folder, results.json or baseline.json.")],
+    new: Annotated[Path, Argument(help="The same, from the run to judge.")],
+    max_slowdown: Slowdown = None,
+) -> None:
+    """Fail on what got worse between two runs."""
+    from graphchaos.results import EXIT_CODES
+    from graphchaos.runs.compare import compare_runs
+    from graphchaos.runs.folder import read_run
+    from graphchaos.terminal.tables import STYLES, print_comparison
+    from graphchaos.terminal.text import styled
+
+    comparison = compare_runs(read_run(old), read_run(new), str(old), max_slowdown)
+    print_comparison(console(), comparison)
+    console().print(styled(f"\n{comparison.verdict.upper()}", f"bold {STYLES[comparison.verdict]}"))
+    raise typer.Exit(EXIT_CODES[comparison.verdict])
+
+
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, or shards of one.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Default: a single run's own folder, else chaos-runs/<time>."),
+    ] = None,
+) -> None:
+    """Merge saved runs and render them again."""
+    from graphchaos.runs.merge import merge_runs
+
+    _finish(*merge_runs(runs, out))
+
+
+def _conduct(start: Callable[[Progress], Coroutine[Any, Any, tuple[Run, Path]]]) -> NoReturn:
+    import asyncio
+
+    from graphchaos.runs.session import Stopped
+    from graphchaos.terminal.progress import ProgressBar
+
+    async def until_signalled(progress: Progress) -> tuple[Run, Path] | Stopped:
+        task = asyncio.current_task()
+        assert task is not None
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # A second signal leaves at once. Our processes end themselves when we are gone.
+            asyncio.get_running_loop().add_signal_handler(
+                number, lambda: os._exit(INTERRUPTED) if task.cancelling() else task.cancel()
+            )
+        try:
+            return await start(progress)
+        except Stopped as stopped:
+            return stopped
+
+    with ProgressBar() as progress:
+        result = asyncio.run(until_signalled(progress))
+    if not isinstance(result, Stopped):
+        _finish(*result)
+    if isinstance(result.cause, UsageError | HarnessError):
+        raise result.cause
+    _finish(result.run, result.folder, INTERRUPTED)
+
+
+def _finish(run: Run, folder: Path, code: int | None = None) -> NoReturn:
+    from graphchaos.runs.folder import SUMMARY
+    from graphchaos.terminal.summary import print_run
+
+    print_run(console(), run, folder)
+    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(step_summary, "ab") as file:
+                file.write((folder / SUMMARY).read_bytes() + b"\n")
+        except OSError as error:
+            console(stderr=True).print(f"Warning: GITHUB_STEP_SUMMARY: {error.strerror}")
+    raise typer.Exit(run.exit_code if code is None else code)

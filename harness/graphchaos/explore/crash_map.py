@@ -1,0 +1,57 @@
+"""The crash map: the run's points in order, against each mode."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from graphchaos.explore.candidates import Candidate
+from graphchaos.results import Cell, CellState, CrashRow, Exploration, Trial
+
+_STATES: dict[str, CellState] = {
+    "no_duplicate_effects": "duplicated",
+    "no_lost_effects": "lost",
+    "completes": "stuck",
+}
+
+
+def empty(planned: Iterable[Candidate]) -> tuple[list[str], list[CrashRow]]:
+    """Every planned kill, as an untried cell."""
+    rows: dict[tuple[str, int], CrashRow] = {}
+    order: list[tuple[str, int]] = []
+    columns: dict[str, list[str]] = {}
+    previous: dict[str, tuple[str, int]] = {}
+    for candidate in planned:
+        point, column = candidate.point, candidate.column
+        if point is None or column is None:
+            continue
+        if point not in rows:
+            rows[point] = CrashRow(point=point[0], nth=point[1])
+            before = previous.get(candidate.mode)
+            at_end = bool(order) and order[-1] == before
+            order.insert(len(order) if at_end else order.index(before) + 1 if before else 0, point)
+        previous[candidate.mode] = point
+        rows[point].cells[column] = Cell(state="untried")
+        if column not in columns.setdefault(candidate.mode, []):
+            columns[candidate.mode].append(column)
+    return [column for each in columns.values() for column in each], [
+        rows[point] for point in order
+    ]
+
+
+def fill(record: Exploration, planned: Mapping[str, Candidate], trials: Iterable[Trial]) -> None:
+    rows = {(row.point, row.nth): row for row in record.crash_map}
+    for trial in trials:
+        candidate = planned.get(trial.id)
+        if candidate and candidate.point and candidate.column:
+            rows[candidate.point].cells[candidate.column] = Cell(
+                state=_state(trial), trial=trial.id
+            )
+
+
+def _state(trial: Trial) -> CellState:
+    """A known failure is still shown for what it is."""
+    checks = {finding.check for finding in trial.findings}
+    for check, state in _STATES.items():
+        if check in checks:
+            return state
+    return "failed" if checks else "safe" if trial.verdict == "pass" else "inconclusive"

@@ -1,0 +1,173 @@
+"""The search: plan from a history, try what was planned, and go one fault deeper if asked."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphchaos.errors import UsageError
+from graphchaos.explore import crash_map
+from graphchaos.explore.candidates import (
+    DEFAULT_KINDS,
+    KINDS,
+    Candidate,
+    Reach,
+    candidates,
+    signature,
+)
+from graphchaos.explore.failures import save_smallest
+from graphchaos.explore.summary import find_causes
+from graphchaos.history import words
+from graphchaos.history.events import FaultFired
+from graphchaos.options import Options, require_choice
+from graphchaos.results import Exploration, Run
+from graphchaos.runs.engine import Judged, trial_id
+from graphchaos.runs.session import Progress, Session, all_of
+from graphchaos.scenario import Scenario
+from graphchaos.values import Invalid, parse_duration
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    only: str | Sequence[str] = ()
+    depth: int = 1
+    budget: str | float | None = None
+    drain: bool = False
+
+    @property
+    def reach(self) -> Reach:
+        given = [self.only] if isinstance(self.only, str) else self.only
+        kinds = tuple(kind.strip().lower() for each in given for kind in each.split(","))
+        for kind in kinds:
+            require_choice("only", kind, KINDS)
+        if self.drain and "term" not in kinds:
+            raise UsageError("--drain needs --only term")
+        return Reach(kinds or DEFAULT_KINDS, self.drain)
+
+    @property
+    def budget_s(self) -> float:
+        try:
+            return math.inf if self.budget is None else parse_duration(self.budget)
+        except Invalid as error:
+            raise UsageError(f"--budget: {error}") from None
+
+
+async def explore_scenario(
+    scenario: Scenario, search: Search, options: Options, progress: Progress | None = None
+) -> tuple[Run, Path]:
+    if search.depth not in (1, 2):
+        raise UsageError("--depth is 1 or 2")
+    if search.drain and scenario.command:
+        raise UsageError("--drain needs a graph. A command handles SIGTERM itself.")
+    session = Session("explore", [scenario], options, progress)
+    return await session.conduct(_Explorer(session, search).explore)
+
+
+class _Explorer:
+    def __init__(self, session: Session, search: Search) -> None:
+        self._session = session
+        self._scenario = scenario = session.scenarios[0]
+        self._reach, self._depth = search.reach, search.depth
+        self._deadline = time.monotonic() + search.budget_s
+        self._record = Exploration(scenario=scenario.name, depth=search.depth)
+        self._tried: dict[str, Candidate] = {}  # Those that failed, to shrink from.
+        self._deeper: dict[Hashable, tuple[int, list[Candidate]]] = {}
+
+    async def explore(self) -> None:
+        session, scenario, record = self._session, self._scenario, self._record
+        session.run.explorations.append(record)
+        firsts = [each for found in await all_of(map(self._plan, scenario.modes)) for each in found]
+        record.columns, record.crash_map = crash_map.empty(firsts)
+        try:
+            if left := await self._try_all(firsts, deepen=self._depth > 1):
+                session.run.problems.append(
+                    f"The budget ran out with {words.plural(left, 'single-fault trial')} untried."
+                )
+            seconds = [
+                each
+                for _, found in sorted(self._deeper.values(), key=lambda v: v[0])
+                for each in found
+            ]
+            if left := await self._try_all(seconds, deepen=False):
+                session.run.warnings.append(
+                    f"The budget ran out with {left:,} of {record.planned:,} trials untried."
+                )
+        finally:
+            session.run.sort_trials()
+            crash_map.fill(record, self._ids(firsts), session.run.trials)
+            record.causes = find_causes(record, session.run.trials)
+        await all_of(
+            save_smallest(session, scenario, cause, self._tried.get(cause.trial))
+            for cause in record.causes
+        )
+
+    def _ids(self, planned: list[Candidate]) -> dict[str, Candidate]:
+        return {trial_id(self._scenario.name, c.mode, c.faults): c for c in planned}
+
+    async def _plan(self, mode: str) -> list[Candidate]:
+        session, scenario = self._session, self._scenario
+        listed = session.options.owns(scenario.modes.index(mode))
+        session.plan(listed * (1 + bool(scenario.faults)))
+        written = await session.as_written(scenario, mode, listed=listed)
+        self._tried[written.trial.id] = Candidate(mode, tuple(scenario.faults), 0)
+        baseline = (await session.engine.baseline(scenario, mode))[0].trial
+        usable = baseline.outcome != "failed" and written.trial.verdict in ("pass", "fail")
+        if written.history is None or not usable:
+            return []
+        found = list(candidates(written.history, mode, tuple(scenario.faults), self._reach))
+        if not found:
+            session.run.problems.append(f"Under {mode} there was nowhere to put such a fault.")
+        return found
+
+    async def _try_all(self, planned: list[Candidate], *, deepen: bool) -> int:
+        """Nearest to an effect first. Returns how many the budget left untried."""
+        session = self._session
+        by_id = sorted(self._ids(planned).items(), key=lambda entry: entry[1].distance)
+        # To go deeper, every shard needs all the first trials, though it lists only its own.
+        queue = [
+            (rank, candidate, mine)
+            for rank, (id, candidate) in enumerate(by_id)
+            if (mine := session.options.owns(int(id, 16))) or deepen
+        ]
+        self._record.planned += sum(mine for _, _, mine in queue)
+        session.plan(sum(mine for _, _, mine in queue))
+        queue.reverse()
+
+        async def take() -> None:
+            while queue and time.monotonic() < self._deadline:
+                await self._try(*queue.pop(), deepen=deepen)
+
+        await all_of(take() for _ in range(session.engine.recorder.capacity + 1))
+        untried = [candidate for _, candidate, mine in reversed(queue) if mine]
+        self._record.untried += [
+            f"{each.mode}: {'; '.join(fault.label() for fault in each.faults)}" for each in untried
+        ]
+        return len(untried)
+
+    async def _try(self, rank: int, candidate: Candidate, mine: bool, *, deepen: bool) -> None:
+        async def once() -> Judged:
+            return await self._session.engine.trial(
+                self._scenario, candidate.mode, candidate.faults, explored=True, keep=mine
+            )
+
+        judged = await once()
+        if judged.unfired and judged.trial.verdict != "fail":
+            judged = await once()
+        if mine:
+            self._session.add(judged.trial)
+            if judged.trial.verdict == "fail":
+                self._tried[judged.trial.id] = candidate
+        if deepen and judged.history and not judged.trial.reasons:
+            key = (candidate.mode, signature(judged.history))
+            if key not in self._deeper or rank < self._deeper[key][0]:
+                added = next(
+                    i for i, f in enumerate(candidate.faults) if f not in self._scenario.faults
+                )
+                began = next(f.t for f in judged.history.of(FaultFired) if f.fault == added)
+                found = candidates(
+                    judged.history, candidate.mode, candidate.faults, self._reach, began
+                )
+                self._deeper[key] = (rank, list(found))

@@ -1,0 +1,51 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from graphchaos.faults.base import RequestFault
+from graphchaos.values import AnyCase
+from graphchaos_fakes import Reply
+
+if TYPE_CHECKING:
+    from graphchaos.gate.exchange import Exchange
+
+GENERIC = frozenset({"truncated", "html", "empty"})
+_PORTAL = (
+    b"<!DOCTYPE html><html><body><h1>Please wait while we check your browser</h1></body></html>"
+)
+
+How = Literal[
+    "truncated",
+    "html",
+    "empty",
+    "invalid_tool_json",
+    "unknown_tool",
+    "cut_stream",
+    "stream_error",
+    "tool_loop",
+]
+
+
+class Corrupt(RequestFault):
+    """Answers 200 with a body that is wrong."""
+
+    type: Literal["corrupt"]
+    how: Annotated[How, AnyCase] = Field(description="What is wrong with it.")
+
+    needs_http: ClassVar[bool] = True
+
+    async def strike(self, exchange: Exchange, memory: list[Any]) -> None:
+        spoiled: Reply | None
+        if self.how == "html":
+            spoiled = Reply(200, {"Content-Type": "text/html"}, _PORTAL)
+        elif self.how == "empty":
+            spoiled = Reply(200, {"Content-Type": "application/json"})
+        elif self.how == "truncated":
+            spoiled = await exchange.true_reply()
+        else:
+            spoiled = exchange.fake.corrupt(exchange.request, await exchange.true_reply(), self.how)
+        if spoiled is not None:
+            exchange.fired(self)
+            exchange.spoil(spoiled, self.how)

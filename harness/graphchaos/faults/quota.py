@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from graphchaos.faults.base import RequestFault
+from graphchaos.values import Duration, Positive
+
+if TYPE_CHECKING:
+    from graphchaos.gate.exchange import Exchange
+
+
+class Quota(RequestFault):
+    """A sliding-window rate limiter. Refused requests count too, so haste makes it worse."""
+
+    type: Literal["quota"]
+    limit: Positive = Field(description="Requests allowed in each period.")
+    per: Duration = Field(gt=0, description="The period.")
+
+    async def strike(self, exchange: Exchange, memory: list[Any]) -> None:
+        now = exchange.now()
+        memory[:] = [*(t for t in memory[-self.limit :] if t > now - self.per), now]
+        if len(memory) > self.limit:
+            exchange.fired(self)
+            wait_s = round(memory[-self.limit] + self.per - now, 6)
+            exchange.refuse(429, math.ceil(wait_s))

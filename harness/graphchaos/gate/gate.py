@@ -1,0 +1,166 @@
+"""One service's gate, for one trial."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import hashlib
+import json
+from typing import TYPE_CHECKING, Any
+
+from graphchaos.faults import RequestFault
+from graphchaos.gate.exchange import Client, Exchange
+from graphchaos.gate.function import FunctionFake
+from graphchaos.gate.upstream import forward
+from graphchaos.history import events
+from graphchaos.history.excerpts import excerpt
+from graphchaos.paths import MISSING, dig
+from graphchaos.scenario.services import Service
+from graphchaos.worker.protocol import CALL_HEADER
+from graphchaos_fakes import FAKES, Effect, Fake, Reply, Request, Setup
+from graphchaos_fakes.bodies import parsed_body
+
+if TYPE_CHECKING:
+    from graphchaos.trial.calls import Call
+    from graphchaos.trial.stage import Stage
+
+# Of an effect's default identity, what says where it happened. The user's paths add to these.
+_PLACE_FIELDS = ("route", "object")
+
+
+def make_fake(service: Service, seed: int) -> Fake:
+    if service.is_function:
+        return FunctionFake(service)
+    return FAKES[service.kind](Setup(seed, service.routes, service.script, bool(service.upstream)))
+
+
+class Gate:
+    def __init__(self, trial: Stage, name: str, service: Service) -> None:
+        self.trial = trial
+        self.name = name
+        self.fake = make_fake(service, trial.scenario.seed)
+        self._service = service
+        self._stored_errors: dict[str, Reply] = {}
+
+    def receive(self, request: Request, client: Client) -> None:
+        headers = dict(request.headers)
+        call = self.trial.calls.claim(self.name, headers.pop(CALL_HEADER, None))
+        self.admit(call, dataclasses.replace(request, headers=headers), client)
+
+    def admit(self, call: Call, request: Request, client: Client) -> None:
+        request = dataclasses.replace(request, now=self.trial.wall + self.trial.pacer.now())
+        self._describe(call.event, request)
+        exchange = call.exchange = Exchange(self, call, request, client)
+        client.on_leave = call.client_left
+        self.trial.pacer.spawn(self._serve(exchange))
+
+    def reject(self, what: str) -> None:
+        self.trial.doubt("unhandled_request", f"{self.name} was sent {what}", self.name)
+
+    async def _serve(self, exchange: Exchange) -> None:
+        trial, call, request = self.trial, exchange.call, exchange.request
+        if call.number is not None:
+            order = (call.event.task or "", self.name, request.path, request.query, request.body)
+            await trial.pacer.turn_in_order(order)
+        faults = trial.board.select(self.name, request)
+        if not await trial.service_point(f"{self.name}:received", call):
+            return
+        await self._strike(exchange, faults, "received")
+        if exchange.over:
+            return
+        exchange.reply = await self._act(exchange)
+        if not await trial.service_point(f"{self.name}:applied", call):
+            return
+        await self._strike(exchange, faults, "applied")
+        if not exchange.over:
+            exchange.answer(exchange.reply)
+
+    async def _strike(self, exchange: Exchange, faults: list[RequestFault], stage: str) -> None:
+        for fault in faults:
+            state = self.trial.board.state(fault)
+            if fault.stage == stage and not exchange.over and not state.spent:
+                await fault.strike(exchange, state.memory)
+
+    async def _act(self, exchange: Exchange) -> Reply:
+        stored = self._stored_errors.get(self.fake.idempotency_key(exchange.request) or "")
+        if stored:
+            return stored
+        reply = await exchange.client.do_the_work(await self._ask(self.fake, exchange.request))
+        self.account(exchange, reply)
+        if reply.effect and not reply.replayed:
+            effect = events.Effect(
+                request=exchange.call.id,
+                service=self.name,
+                operation=reply.effect.operation,
+                identity=self._identity(reply.effect),
+            )
+            exchange.call.record(effect)
+        return reply
+
+    async def rehearse(self, exchange: Exchange) -> Reply:
+        if not self.fake.has_effects:
+            return await self._ask(self.fake, exchange.request)
+        reply = copy.deepcopy(self.fake).handle(exchange.request)
+        return reply or Reply(200, {"Content-Type": "application/json"}, b'{"status": "ok"}')
+
+    async def _ask(self, fake: Fake, request: Request) -> Reply:
+        reply = fake.handle(request)
+        if reply is not None:
+            return reply
+        assert self._service.upstream is not None
+        try:
+            reply = await self.trial.pacer.outside(forward(self._service.upstream, request))
+        except ConnectionError as error:
+            self.trial.doubt("upstream_failed", f"the upstream of {self.name} {error}", self.name)
+            return Reply(502)
+        return fake.annotate(request, reply)
+
+    def account(self, exchange: Exchange, reply: Reply) -> None:
+        """Notes the tokens that a reply cost, and whether the fake had a true answer."""
+        if usage := reply.usage:
+            tokens = events.Tokens(
+                request=exchange.call.id,
+                service=self.name,
+                model=usage.model,
+                input=usage.input_tokens,
+                output=usage.output_tokens,
+            )
+            exchange.call.record(tokens)
+        if reply.unhandled:
+            asked = (
+                f"{self.name} has no answer to {exchange.request.method} {exchange.request.path}."
+            )
+            advice = (
+                f"Add to its routes:\n{reply.unhandled}" if "routes" in self.fake.settings else None
+            )
+            self.trial.doubt("unhandled_request", f"{asked} {advice or reply.unhandled}", self.name)
+
+    def store(self, request: Request, reply: Reply) -> None:
+        if key := self.fake.idempotency_key(request):
+            headers = {**reply.headers, "Idempotent-Replayed": "true"}
+            self._stored_errors[key] = dataclasses.replace(reply, headers=headers, replayed=True)
+
+    def _identity(self, effect: Effect) -> dict[str, Any]:
+        paths = effect.paths or self._service.identity
+        if not paths:
+            return effect.identity
+        chosen = {path: dig(effect.data, path) for path in paths}
+        if all(value is MISSING for value in chosen.values()):
+            message = f"an effect on {self.name} has nothing at its identity: {', '.join(paths)}"
+            self.trial.doubt("missing_identity", message, self.name)
+        place = {key: effect.identity[key] for key in _PLACE_FIELDS if key in effect.identity}
+        return place | {path: None if value is MISSING else value for path, value in chosen.items()}
+
+    def _describe(self, event: events.Request, request: Request) -> None:
+        event.method, event.path, event.query = request.method, request.path, request.query
+        event.headers, event.body = dict(request.headers), excerpt(request.body)
+        event.fingerprint = _digest(
+            request.method, request.path, request.query, parsed_body(request)
+        )
+        key = self.fake.idempotency_key(request)
+        event.key = _digest(key) if key else None
+        event.unanswered_tool_calls = self.fake.unanswered_tool_calls(request)
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,208 @@
+"""The events of a history. These are the run folder's format: only add fields, with defaults.
+
+`t` is seconds on the agent's clock since the trial began. Processes and turns count from 1;
+turn 0 is the time before the first one. A `source` is a place in the user's code, `file:line`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+EVENT_TYPES: dict[str, type[Event]] = {}
+
+
+@dataclass(kw_only=True)
+class Event:
+    type: ClassVar[str]
+
+    t: float = 0.0
+    process: int = 0
+    turn: int = 0
+
+    def __init_subclass__(cls, type: str) -> None:
+        cls.type = type
+        EVENT_TYPES[type] = cls
+
+
+@dataclass(kw_only=True)
+class TrialStarted(Event, type="trial_started"):
+    wall: float  # Seconds since the epoch at t = 0.
+    clock: str
+    thread: str
+
+
+@dataclass(kw_only=True)
+class TrialEnded(Event, type="trial_ended"):
+    timed_out: bool = False
+
+
+@dataclass(kw_only=True)
+class ProcessStarted(Event, type="process_started"):
+    pass
+
+
+@dataclass(kw_only=True)
+class ProcessReady(Event, type="process_ready"):
+    """The agent is loaded. The time since `ProcessStarted` is ours, not the agent's."""
+
+    saver: str | None = None  # The checkpointer's class.
+    volatile: bool = False  # It keeps its checkpoints in memory.
+    invoke: str | None = None
+    channels: list[str] = field(default_factory=list)  # The keys that the state can have.
+
+
+@dataclass(kw_only=True)
+class ProcessEnded(Event, type="process_ended"):
+    code: int  # Negative for a signal.
+    cause: str  # stopped (by us, at the end), killed, terminated or crashed
+    output: str = ""
+
+
+@dataclass(kw_only=True)
+class TurnStarted(Event, type="turn_started"):
+    # input, or after a restart: answer (a stored interrupt), resume, scratch; or rewind.
+    how: str
+
+
+@dataclass(kw_only=True)
+class TurnEnded(Event, type="turn_ended"):
+    state: Any = None
+    error: str | None = None  # Type and message of the exception, if it raised.
+    traceback: str | None = None
+    source: str | None = None
+    node: str | None = None
+
+
+@dataclass(kw_only=True)
+class NodeStarted(Event, type="node_started"):
+    node: str
+    task: str  # The same for the same piece of work in a turn, in whichever process.
+    source: str | None = None
+
+
+@dataclass(kw_only=True)
+class NodeEnded(Event, type="node_ended"):
+    node: str
+    task: str
+    status: str  # ok, error, interrupted or cancelled
+    error: str | None = None
+
+
+@dataclass(kw_only=True)
+class CacheHit(Event, type="cache_hit"):
+    node: str
+
+
+@dataclass(kw_only=True)
+class Interrupted(Event, type="interrupted"):
+    node: str
+    id: str
+
+
+@dataclass(kw_only=True)
+class Write(Event, type="write"):
+    """A checkpoint, or one task's pending writes. `t` is when it ended."""
+
+    name: str  # checkpoint:STEP or writes:NODE
+    duration_s: float
+    error: str | None = None
+
+
+@dataclass(kw_only=True)
+class PointReached(Event, type="point"):
+    name: str
+    request: int | None = None  # For a service point.
+    scheduled_writes: int = 0  # Since this invocation began. With none, none can be lost.
+
+
+@dataclass(kw_only=True)
+class BreakerSeen(Event, type="breaker"):
+    service: str
+    state: str  # closed, open or half-open
+    task: str | None = None  # None when read from the state at the end of a turn.
+
+
+@dataclass(kw_only=True)
+class Request(Event, type="request"):
+    id: int
+    service: str
+    method: str
+    path: str
+    query: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    body: str = ""
+    # Equal for the same request. None if a link fault kept it from the gate.
+    fingerprint: str | None = None
+    key: str | None = None  # A digest of its idempotency key.
+    node: str | None = None
+    task: str | None = None
+    source: str | None = None
+    unanswered_tool_calls: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Response(Event, type="response"):
+    """What the gate sent. A request that was never answered has none."""
+
+    request: int
+    status: int | None  # None for a reset.
+    body: str = ""
+    spoiled: str | None = None  # reset, or how it was corrupted
+    retry_after_s: float | None = None
+    replayed: bool = False
+
+
+@dataclass(kw_only=True)
+class Hangup(Event, type="hangup"):
+    """The client gave up on a request, or lost its connection, before it had the reply."""
+
+    request: int
+
+
+@dataclass(kw_only=True)
+class Effect(Event, type="effect"):
+    request: int
+    service: str
+    operation: str
+    identity: dict[str, Any]
+
+
+@dataclass(kw_only=True)
+class Tokens(Event, type="tokens"):
+    request: int
+    service: str
+    model: str
+    input: int
+    output: int
+
+
+@dataclass(kw_only=True)
+class FaultFired(Event, type="fault"):
+    fault: int  # Its place in the trial's faults, from 0.
+    label: str
+    service: str | None = None
+    request: int | None = None
+    point: str | None = None
+
+
+@dataclass(kw_only=True)
+class FaultWindow(Event, type="window"):
+    fault: int
+    service: str
+    open: bool
+
+
+@dataclass(kw_only=True)
+class Signal(Event, type="signal"):
+    name: str  # KILL or TERM
+    point: str | None = None  # None for the SIGKILL that ends a grace period.
+
+
+@dataclass(kw_only=True)
+class Doubt(Event, type="doubt"):
+    """The harness kept the agent from running as it would, so the trial cannot pass."""
+
+    reason: str  # undeclared_address, unanswered_interrupt, unhandled_request, …
+    message: str
+    subject: str | None = None  # Such as the address.

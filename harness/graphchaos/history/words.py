@@ -1,0 +1,91 @@
+"""Events, in words."""
+
+from __future__ import annotations
+
+import json
+
+from graphchaos.history import events
+
+_HOW = {
+    "input": "turn {turn} begins",
+    "answer": "process {process} answers the stored interrupt",
+    "resume": "process {process} resumes the thread",
+    "scratch": "process {process} finds no checkpoint for this turn, and starts it again",
+    "rewind": "the thread is rewound",
+}
+
+
+def seconds(value: float) -> str:
+    return (
+        f"{value * 1000:.0f} ms"
+        if value < 1
+        else f"{value:.3g} s"
+        if value < 100
+        else f"{value:.0f} s"
+    )
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count} times")
+
+
+def brief(value: object, most: int = 120) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def effect(event: events.Effect) -> str:
+    stated = (
+        f"{key}={brief(value, 60)}" for key, value in event.identity.items() if value is not None
+    )
+    return f"{event.operation} ({', '.join(stated):.160})"
+
+
+def request(event: events.Request) -> str:
+    return f"{event.service} {event.method} {event.path}".strip()
+
+
+def describe(event: events.Event) -> str:
+    match event:
+        case events.Request():
+            return f"{event.node or 'the agent'} → {request(event)}"
+        case events.Response(status=None):
+            return "the connection is reset"
+        case events.Response():
+            wait = (
+                ""
+                if event.retry_after_s is None
+                else f", Retry-After {seconds(event.retry_after_s)}"
+            )
+            return f"reply {event.status}{wait}" + (f" ({event.spoiled})" if event.spoiled else "")
+        case events.Hangup():
+            return "the client gives up, with no reply"
+        case events.Effect():
+            return f"{event.service} applies {effect(event)}"
+        case events.FaultFired():
+            return f"fault: {event.label}"
+        case events.Signal():
+            return f"SIG{event.name} " + (
+                f"at {event.point}" if event.point else "after the grace period"
+            )
+        case events.TurnStarted():
+            return _HOW[event.how].format(turn=event.turn, process=event.process)
+        case events.TurnEnded():
+            return f"turn {event.turn} " + (
+                f"fails: {event.error:.200}" if event.error else "returns"
+            )
+        case events.NodeStarted():
+            return f"{event.node} starts"
+        case events.NodeEnded():
+            return f"{event.node} ends: {event.error or event.status:.200}"
+        case events.CacheHit():
+            return f"{event.node} is served from the node cache"
+        case events.BreakerSeen():
+            return f"the {event.service} breaker is {event.state}"
+        case events.TrialEnded(timed_out=True):
+            return "the trial's time is up"
+    return event.type.replace("_", " ")

@@ -1,0 +1,14 @@
+"""Bounds on input and on a trial. Each is far above real use; docs/limits.md lists them."""
+
+SCENARIO_BYTES = 1024 * 1024
+SCENARIO_DEPTH = 64
+SCENARIO_VALUES = 200_000  # After aliases are expanded.
+EXTENDS_DEPTH = 16
+
+BODY_BYTES = 32 * 1024 * 1024  # A request to a service, or an upstream's reply.
+SAVED_BODY_CHARS = 2000
+SAVED_OUTPUT_BYTES = 64 * 1024  # Of each process: half from the start, half from the end.
+STATE_VALUES = 200_000
+TRIAL_EVENTS = 50_000
+
+START_TIMEOUT_S = 120.0  # For a process to import the agent. Not part of a trial's `timeout`.

@@ -1,0 +1,82 @@
+"""How to run: the flags that `run` and `explore` share."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from graphchaos.errors import UsageError
+
+if TYPE_CHECKING:
+    from graphchaos.scenario import Scenario
+
+CHOICES = {
+    "durability": ("sync", "async", "exit", "own"),
+    "clock": ("real", "fast"),
+    "isolation": ("fork", "spawn"),
+    "network": ("auto", "toxiproxy", "docker", "direct"),
+}
+_MOST_DEFAULT_JOBS = 16
+
+
+def require_choice(flag: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"--{flag} {value}: choose from {', '.join(choices)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    out: str | os.PathLike[str] | None = None
+    durability: str | Sequence[str] = ()
+    jobs: int | None = None
+    seed: int | None = None
+    clock: str | None = None
+    isolation: str | None = None
+    network: str = "auto"
+    shard: str | None = None
+    baseline: str | os.PathLike[str] | None = None
+    max_slowdown: float | None = None
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        for flag, choices in CHOICES.items():
+            for value in (
+                self.modes if flag == "durability" else filter(None, [getattr(self, flag)])
+            ):
+                require_choice(flag, value, choices)
+        if self.jobs is not None and self.jobs < 1:
+            raise UsageError("--jobs must be at least 1")
+        if self.max_slowdown is not None and self.baseline is None:
+            raise UsageError("--max-slowdown needs --baseline")
+        self.owns(0)
+
+    @property
+    def modes(self) -> list[str]:
+        given = [self.durability] if isinstance(self.durability, str) else self.durability
+        return list(dict.fromkeys(m.strip().lower() for each in given for m in each.split(",")))
+
+    @property
+    def job_count(self) -> int:
+        """One more than the cores, since a trial also waits."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.jobs or min((cores or 1) + 1, _MOST_DEFAULT_JOBS)
+
+    def owns(self, number: int) -> bool:
+        """Whether the piece of work with this number falls to this shard."""
+        if self.shard is None:
+            return True
+        match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", self.shard)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise UsageError(f"--shard {self.shard}: write I/N, with I from 1 to N, such as 2/3")
+        return number % int(match[2]) == int(match[1]) - 1
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        update: dict[str, Any] = {"seed": self.seed, "clock": self.clock}
+        if scenario.graph and self.modes:
+            update["durability"] = [mode for mode in self.modes if mode != "own"]
+            if not update["durability"]:
+                raise UsageError(f"--durability own: {scenario.name} is a graph, not a command")
+        return scenario.model_copy(update={k: v for k, v in update.items() if v is not None})

@@ -1,0 +1,62 @@
+"""The names of the moments at which a process fault can strike."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+FORMS = (
+    "Write node:NAME:start|end, SERVICE:received|applied, checkpoint:STEP:before|after, "
+    "writes:NAME:before|after or interrupt:NAME."
+)
+_EDGES = {
+    "node": ("start", "end"),
+    "checkpoint": ("before", "after"),
+    "writes": ("before", "after"),
+    "service": ("received", "applied"),
+}
+
+
+class BadPoint(ValueError):
+    def __init__(self, word: str = "", choices: Sequence[str] = ()) -> None:
+        super().__init__(word)
+        self.word = word
+        self.choices = choices
+
+
+class Point(NamedTuple):
+    kind: str  # node, checkpoint, writes, interrupt or service
+    subject: str
+    edge: str = ""
+
+    def __str__(self) -> str:
+        parts = self[1:] if self.kind == "service" else self
+        return ":".join(part for part in parts if part)
+
+    @property
+    def is_write(self) -> bool:
+        return self.kind in ("checkpoint", "writes")
+
+
+def parse(text: str) -> Point:
+    parts = [part.strip() for part in text.split(":")]
+    if len(parts) < 2 or not all(parts):
+        raise BadPoint
+    kind, edge = parts[0].lower(), parts[-1].lower()
+    if len(parts) == 2 and kind == "interrupt":
+        return Point(kind, parts[1])
+    if len(parts) == 2:
+        if kind in _EDGES and edge not in _EDGES["service"]:
+            raise BadPoint
+        kind, subject = "service", parts[0]
+    elif kind in ("node", "writes", "checkpoint"):
+        subject = ":".join(parts[1:-1])
+        shape = r"([^:]+:)?(0|-?[1-9][0-9]*)" if kind == "checkpoint" else "[^:]+"
+        if not re.fullmatch(shape, subject):
+            raise BadPoint
+    else:
+        raise BadPoint(kind, ("node", "writes", "checkpoint"))
+    if edge not in _EDGES[kind]:
+        raise BadPoint(edge, _EDGES[kind])
+    return Point(kind, subject, edge)

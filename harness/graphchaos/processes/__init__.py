@@ -1,0 +1,1 @@
+"""Starting the agent's processes and our servers, so that none outlives the harness."""

@@ -1,0 +1,188 @@
+"""results.json. This is the run folder's format: only add fields, and give them defaults."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+Verdict = Literal["pass", "fail", "inconclusive", "skipped"]
+Outcome = Literal["recovered", "degraded", "failed"]
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "skipped": 3}
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Evidence(_Record):
+    event: int  # Its line in the trial's history, from 0.
+    t: float
+    text: str
+
+
+class Finding(_Record):
+    check: str
+    message: str  # What happened.
+    expected: str = ""
+    fix: str = ""
+    service: str | None = None
+    node: str | None = None
+    source: str | None = None  # The user's file:line.
+    evidence: list[Evidence] = []
+    known: bool = False  # Listed in known_failures, so it does not fail the trial.
+
+    @property
+    def cause(self) -> tuple[str, str | None, str | None]:
+        """Findings with the same cause are one bug."""
+        return self.check, self.service, self.node
+
+
+class TokenUse(_Record):
+    input: int = 0
+    output: int = 0
+    wasted: int = 0  # Spent on a request that had been paid for already.
+    cost: float | None = None  # Null without `prices`.
+    wasted_cost: float | None = None
+
+
+class Trial(_Record):
+    """One run of the agent, judged. A figure that was not observed is null."""
+
+    id: str
+    scenario: str
+    durability: str
+    baseline: bool = False
+    explored: bool = False  # `explore` added its last faults.
+    label: str = ""  # Its faults, in words.
+    faults: list[dict[str, Any]] = []  # As in a scenario, with `fired`: how often each struck.
+    verdict: Verdict
+    findings: list[Finding] = []
+    reasons: list[str] = []  # Why it is inconclusive or skipped.
+    effects: dict[str, int] = {}
+    duplicates: dict[str, int] = {}  # Applications beyond the right number.
+    lost: dict[str, int] = {}
+    requests: dict[str, int] = {}
+    node_runs: dict[str, int] = {}
+    breaker_trips: dict[str, int] | None = None
+    kills: int = 0
+    restarts_from_scratch: int = 0
+    outcome: Outcome | None = None  # Null if the agent never ran.
+    recovery_s: float | None = None
+    duration_s: float | None = None
+    checkpoint_writes: int | None = None  # Checkpoints and pending writes.
+    checkpoint_s: float | None = None
+    redone: int | None = None  # Runs of tasks that had finished already.
+    redone_s: float | None = None
+    tokens: dict[str, TokenUse] | None = None  # By model.
+    history: str | None = None  # Relative to the run folder.
+    second_history: str | None = None  # A baseline runs twice.
+    replay: str | None = None  # The command that runs it again.
+
+
+class Graph(_Record):
+    nodes: list[str]
+    edges: list[tuple[str, str, bool]]  # From, to, conditional.
+
+
+class ScenarioRecord(_Record):
+    name: str
+    description: str = ""
+    file: str | None = None
+    modes: list[str] = []
+    seed: int = 0
+    clock: str = "real"
+    services: dict[str, str] = {}  # Name → kind.
+    must_be_called: list[str] = []  # Services with effects that `expect` does not count.
+    known_failures: dict[str, list[str]] = {}  # Mode → checks.
+    graph: Graph | None = None
+
+
+class Cause(_Record):
+    """One bug that `explore` found, with every trial that shows it."""
+
+    finding: Finding  # From the smallest trial.
+    trial: str  # The id of that trial.
+    trials: list[str]
+    summary: str
+    file: str | None = None  # The saved scenario, relative to the run folder.
+    replays: bool | None = None  # Whether it failed the same way a second time.
+
+
+CellState = Literal["safe", "duplicated", "lost", "stuck", "failed", "inconclusive", "untried"]
+
+
+class Cell(_Record):
+    state: CellState
+    trial: str | None = None
+
+
+class CrashRow(_Record):
+    point: str
+    nth: int = 1
+    # By column. A point that a mode does not have has no cell.
+    cells: dict[str, Cell] = {}
+
+
+class Exploration(_Record):
+    scenario: str
+    depth: int = 1
+    planned: int = 0
+    untried: list[str] = []  # What the budget left out, as "mode: faults".
+    columns: list[str] = []  # "sync landed", "sync lost", "sync term", …
+    crash_map: list[CrashRow] = []  # In the order of the run.
+    causes: list[Cause] = []
+
+
+class Change(_Record):
+    """One difference from the baseline run."""
+
+    kind: Literal["worse", "inconclusive", "better", "note"]
+    scenario: str
+    durability: str | None = None
+    trial: str | None = None
+    message: str
+
+
+class Comparison(_Record):
+    against: str
+    verdict: Verdict
+    changes: list[Change] = []
+
+
+class Run(_Record):
+    format: int = FORMAT
+    verdict: Verdict
+    network: str
+    command: str = "run"  # run or explore
+    complete: bool = True  # False if it was interrupted, or a shard is missing.
+    shard: str | None = None  # I/N
+    started: str = ""  # ISO 8601
+    duration_s: float | None = None
+    isolation: str | None = None
+    versions: dict[str, str] = {}
+    warnings: list[str] = []
+    problems: list[str] = []  # What keeps the whole run from passing.
+    scenarios: list[ScenarioRecord] = []
+    trials: list[Trial] = []
+    explorations: list[Exploration] = []
+    comparison: Comparison | None = None
+
+    @property
+    def exit_code(self) -> int:
+        """0 pass, 1 fail, 3 inconclusive. With a baseline, only what got worse counts."""
+        return EXIT_CODES[self.comparison.verdict if self.comparison else self.verdict]
+
+    def sort_trials(self) -> None:
+        """The same order whatever finished first."""
+        pairs = ((scenario.name, mode) for scenario in self.scenarios for mode in scenario.modes)
+        rank = {pair: index for index, pair in enumerate(pairs)}
+        self.trials.sort(
+            key=lambda t: (
+                rank.get((t.scenario, t.durability), 0),
+                t.explored,
+                len(t.faults),
+                t.label,
+            )
+        )

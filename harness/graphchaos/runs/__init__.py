@@ -1,0 +1,1 @@
+"""Runs: planning trials, judging them together, and the folder that holds the results."""

@@ -1,0 +1,210 @@
+"""Runs a trial, saves its history, and judges it against its mode's baseline."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import json
+import shlex
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from graphchaos import points
+from graphchaos.checks.baseline import Baseline
+from graphchaos.checks.case import Case
+from graphchaos.checks.figures import figures
+from graphchaos.checks.judge import Judgement, fired_counts, judge, why_unfired
+from graphchaos.checks.story import Story
+from graphchaos.faults import BaseFault, LinkFault, ProcessFault, Rewind
+from graphchaos.history.events import NodeStarted
+from graphchaos.history.log import History
+from graphchaos.history.redact import Redactor
+from graphchaos.network.base import GET_TOXIPROXY
+from graphchaos.results import Graph, Trial
+from graphchaos.runs.folder import RunFolder
+from graphchaos.scenario import Scenario
+from graphchaos.scenario.model import MODES
+from graphchaos.trial import environment
+from graphchaos.trial.bench import TrialSpec
+from graphchaos.trial.runner import Recording
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """Where trials run: on this machine, or on a cluster."""
+
+    record: Callable[[TrialSpec], Awaitable[Recording]]
+    capacity: int  # How many trials to have under way.
+    network: str
+    takes_link_faults: bool
+
+
+@dataclass
+class Judged:
+    trial: Trial
+    history: History | None = None  # None if the agent was not run.
+    unfired: bool = False
+
+
+@dataclass
+class _Prepared:
+    baseline: Baseline
+    judged: Judged
+    graph: Graph | None
+
+
+def trial_id(scenario: str, mode: str, faults: Sequence[BaseFault]) -> str:
+    """Defaults are left out, so that spelling one out, or adding a setting later, changes no id."""
+    stated = [f.model_dump(mode="json", by_alias=True, exclude_defaults=True) for f in faults]
+    text = json.dumps([scenario, mode, stated], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+class Engine:
+    def __init__(self, recorder: Recorder, folder: RunFolder, flags: Sequence[str]) -> None:
+        """`flags` are those that a replay of a trial needs too."""
+        self.recorder = recorder
+        self.folder = folder
+        self.flags = flags
+        self._slots = asyncio.Semaphore(recorder.capacity)
+        self._prepared: dict[tuple[str, str], asyncio.Task[_Prepared]] = {}
+
+    async def _record(self, spec: TrialSpec) -> Recording:
+        async with self._slots:
+            return await self.recorder.record(spec)
+
+    async def _prepare(self, scenario: Scenario, mode: str) -> _Prepared:
+        key = (scenario.name, mode)
+        if key not in self._prepared:
+            self._prepared[key] = asyncio.create_task(self._run_baseline(scenario, mode))
+        return await asyncio.shield(self._prepared[key])
+
+    async def baseline(self, scenario: Scenario, mode: str) -> tuple[Judged, Graph | None]:
+        prepared = await self._prepare(scenario, mode)
+        return prepared.judged, prepared.graph
+
+    async def forget(self, scenario: Scenario | None = None) -> None:
+        """Frees a scenario's baselines, or stops them all."""
+        keys = [key for key in self._prepared if scenario is None or key[0] == scenario.name]
+        tasks = [self._prepared.pop(key) for key in keys]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _run_baseline(self, scenario: Scenario, mode: str) -> _Prepared:
+        trial = self._blank(scenario, mode, ())
+        first = second = await self._record(TrialSpec(scenario, mode))
+        trial.history = self.folder.save_history(trial.id, first.history)
+        if Story(first.history).completed:
+            second = await self._record(TrialSpec(scenario, mode, repeat=1))
+            name = self.folder.save_history(f"{trial.id}-second", second.history)
+            trial.second_history = name
+        baseline = Baseline(Story(first.history), Story(second.history))
+        case = Case(first.history, baseline, scenario, mode, ())
+        judgement = await self._judge(case)
+        if judgement.verdict != "fail" and second is not first:
+            # A baseline that fails one time in two has failed.
+            other = Case(second.history, baseline, scenario, mode, ())
+            if (again := await self._judge(other)).verdict not in ("pass", judgement.verdict):
+                case, judgement = other, again
+                trial.history, trial.second_history = trial.second_history, trial.history
+        if baseline.usable and baseline.unsteady:
+            judgement.reasons.append(_unsteady(baseline))
+        self._fill(trial, case, judgement)
+        return _Prepared(baseline, Judged(trial, case.history), first.graph)
+
+    async def trial(
+        self,
+        scenario: Scenario,
+        mode: str,
+        faults: Sequence[BaseFault],
+        *,
+        explored: bool = False,
+        keep: bool = True,
+    ) -> Judged:
+        """Without `keep`, its history is not saved."""
+        trial = self._blank(scenario, mode, faults)
+        trial.explored = explored
+        baseline = (await self._prepare(scenario, mode)).baseline
+        if obstacle := self._obstacle(baseline, faults):
+            trial.reasons.append(obstacle)
+            return Judged(trial)
+        history = (await self._record(TrialSpec(scenario, mode, tuple(faults)))).history
+        if keep:
+            trial.history = self.folder.save_history(trial.id, history)
+        case = Case(history, baseline, scenario, mode, faults)
+        judgement = await self._judge(case, explored=explored)
+        self._fill(trial, case, judgement)
+        if judgement.unfired and not judgement.reasons and trial.verdict != "fail":
+            elsewhere = [
+                await self._only_in_other_modes(case, fault) for fault in judgement.unfired
+            ]
+            if all(elsewhere):
+                trial.verdict = "skipped"
+                trial.reasons = [
+                    f"{mode} has no such point: {f.label()}" for f in judgement.unfired
+                ]
+        return Judged(trial, history, bool(judgement.unfired))
+
+    def _obstacle(self, baseline: Baseline, faults: Sequence[BaseFault]) -> str | None:
+        if not baseline.usable:
+            return "the baseline did not complete, so there is nothing to compare with"
+        if baseline.unsteady:
+            return _unsteady(baseline)
+        if not self.recorder.takes_link_faults and any(isinstance(f, LinkFault) for f in faults):
+            return f"a link fault needs Toxiproxy, and the network is direct. {GET_TOXIPROXY}"
+        return None
+
+    async def _judge(self, case: Case, *, explored: bool = False) -> Judgement:
+        if case.scenario.expect.custom:  # It may be slow, and other trials' gates share this loop.
+            return await asyncio.to_thread(judge, case, explored=explored)
+        return judge(case, explored=explored)
+
+    async def _only_in_other_modes(self, case: Case, fault: BaseFault) -> bool:
+        if isinstance(fault, Rewind):
+            ran = [
+                s
+                for s in case.history.of(NodeStarted)
+                if s.node == fault.before == s.task.split(".")[1]
+            ]
+            return case.mode == "exit" and len(ran) >= fault.nth
+        if not isinstance(fault, ProcessFault) or not points.parse(fault.at).is_write:
+            return False
+        if case.baseline.points[fault.at] >= fault.nth:
+            return False
+        # sync and async write the same, and more than exit does.
+        other = MODES[0] if case.mode == "exit" else "exit"
+        return (await self._prepare(case.scenario, other)).baseline.points[fault.at] >= fault.nth
+
+    def _blank(self, scenario: Scenario, mode: str, faults: Sequence[BaseFault]) -> Trial:
+        redactor = Redactor(environment.secrets(scenario))
+        replay = ["chaos", "run", str(scenario.file), "--durability", mode, *self.flags]
+        return Trial(
+            id=trial_id(scenario.name, mode, faults),
+            scenario=scenario.name,
+            durability=mode,
+            baseline=not faults,
+            label=redactor.text("; ".join(fault.label() for fault in faults)) or "no faults",
+            faults=[redactor.data(fault.as_written()) | {"fired": 0} for fault in faults],
+            verdict="inconclusive",
+            replay=shlex.join(replay)
+            if scenario.file and list(faults) in ([], scenario.faults)
+            else None,
+        )
+
+    def _fill(self, trial: Trial, case: Case, judgement: Judgement) -> None:
+        for name, value in figures(case).items():
+            setattr(trial, name, value)
+        fired = fired_counts(case)
+        for index, fault in enumerate(trial.faults):
+            fault["fired"] = fired[index]
+        trial.verdict, trial.findings = judgement.verdict, judgement.findings
+        unfired = [why_unfired(case, fault) for fault in judgement.unfired]
+        trial.reasons = [*judgement.reasons, *unfired]
+
+
+def _unsteady(baseline: Baseline) -> str:
+    return (
+        f"two runs with no faults had different effects on {', '.join(baseline.unsteady)}. "
+        "If the agent keeps files or a database, give each trial its own through ${tmp}"
+    )

@@ -1,0 +1,163 @@
+"""The run folder. Each trial is on disk as soon as it has been judged."""
+
+from __future__ import annotations
+
+import fcntl
+import itertools
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from graphchaos.errors import HarnessError, UsageError
+from graphchaos.history.log import History
+from graphchaos.results import FORMAT, Run, Trial
+
+RESULTS = "results.json"
+REPORT = "report.html"
+SUMMARY = "summary.md"
+BASELINE = "baseline.json"
+_JOURNAL = "trials.jsonl"  # Only while a run is under way, or if it was killed.
+_FILES = (RESULTS, REPORT, SUMMARY, BASELINE, "junit.xml", _JOURNAL)
+
+
+class RunFolder:
+    def __init__(self, out: str | os.PathLike[str] | None, *, keep: bool = False) -> None:
+        """An earlier run in the folder is replaced, unless `keep`. Nothing else ever is."""
+        try:
+            self.path = _new_default() if out is None else Path(out)
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(self.path, os.O_RDONLY)
+        except OSError as error:
+            where = out or "chaos-runs"
+            raise UsageError(f"--out {where}: cannot be made: {error.strerror}") from None
+        try:
+            self._take(keep)
+        except BaseException:
+            self.close()
+            raise
+
+    def _take(self, keep: bool) -> None:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not keep and any(self.path.iterdir()):
+                self._clear()
+            (self.path / "histories").mkdir(exist_ok=True)
+        except BlockingIOError:
+            raise UsageError(f"--out {self.path}: another run is writing there") from None
+        except OSError as error:
+            raise UsageError(f"--out {self.path}: cannot be written: {error.strerror}") from None
+
+    def _clear(self) -> None:
+        try:
+            old = read_run(self.path)
+        except UsageError:
+            raise UsageError(
+                f"--out {self.path}: it holds files that are not a graphchaos run, so it is left "
+                "alone. Name a new or empty folder."
+            ) from None
+        saved = [cause.file for each in old.explorations for cause in each.causes if cause.file]
+        files = [self.path / "failures" / Path(name).name for name in saved]
+        for file in (*files, *(self.path / "histories").glob("*.jsonl")):
+            file.unlink(missing_ok=True)
+        for name in _FILES[1:]:
+            (self.path / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise HarnessError(f"cannot write to {self.path}: {error.strerror}") from None
+
+    def write(self, name: str, text: str) -> str:
+        """Whole or not at all."""
+        file = self.path / name
+        partial = file.with_name(f".{file.name}.partial")
+        with self.writing():
+            try:
+                file.parent.mkdir(exist_ok=True)
+                partial.write_text(text, encoding="utf-8")
+                partial.replace(file)
+            finally:
+                partial.unlink(missing_ok=True)
+        return name
+
+    def save_history(self, name: str, history: History) -> str:
+        with self.writing():
+            (self.path / "histories" / f"{name}.jsonl").write_text(history.to_jsonl())
+        return f"histories/{name}.jsonl"
+
+    def save_trial(self, trial: Trial) -> None:
+        with self.writing(), (self.path / _JOURNAL).open("a") as journal:
+            journal.write(json.dumps(trial.model_dump(mode="json")) + "\n")
+
+    def save_run(self, run: Run) -> None:
+        head = json.dumps(run.model_dump(mode="json", exclude={"trials"}), indent=1)
+        # A trial to a line: quick to write, small, and easy to grep.
+        trials = ",\n".join(
+            f"  {json.dumps(trial.model_dump(mode='json'))}" for trial in run.trials
+        )
+        self.write(RESULTS, f'{head.removesuffix("}").rstrip()},\n "trials": [\n{trials}\n ]\n}}\n')
+        (self.path / _JOURNAL).unlink(missing_ok=True)
+
+    def close(self) -> None:
+        os.close(self._lock)
+
+
+def _new_default() -> Path:
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    Path("chaos-runs").mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        path = Path("chaos-runs", stamp if attempt == 1 else f"{stamp}-{attempt}")
+        with suppress(FileExistsError):
+            path.mkdir()
+            return path
+    raise AssertionError
+
+
+def results_file(path: str | os.PathLike[str]) -> Path:
+    return Path(path, RESULTS) if Path(path).is_dir() else Path(path)
+
+
+def read_run(path: str | os.PathLike[str]) -> Run:
+    """Reads a run folder, its results.json, or a baseline file."""
+    file = results_file(path)
+    try:
+        data = json.loads(file.read_bytes())
+    except OSError as error:
+        raise UsageError(f"{file}: cannot be read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", 1)
+        raise UsageError(f"{file}:{line}: not valid JSON: {getattr(error, 'msg', error)}") from None
+    version = data.get("format") if isinstance(data, dict) else None
+    if type(version) is not int or version < 1 or "trials" not in data:
+        raise UsageError(f"{file}: not the results of a graphchaos run")
+    if version > FORMAT:
+        raise UsageError(
+            f"{file}: format {version} is newer than this graphchaos reads. Upgrade it."
+        )
+    try:
+        run = Run.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    if not run.complete and not run.trials:
+        run.trials = _read_journal(file.with_name(_JOURNAL))
+    return run
+
+
+def _read_journal(file: Path) -> list[Trial]:
+    trials = []
+    lines = file.read_bytes().splitlines(keepends=True) if file.is_file() else []
+    # A last line with no end is the one that was being written when the run was killed.
+    for number, line in enumerate((line for line in lines if line.endswith(b"\n")), 1):
+        try:
+            trials.append(Trial.model_validate(json.loads(line)))
+        except (ValueError, RecursionError):
+            raise UsageError(f"{file}:{number}: not a trial") from None
+    return trials

@@ -1,0 +1,225 @@
+"""One run from start to report: the folder, the bench, and what is saved however it ends."""
+
+from __future__ import annotations
+
+import asyncio
+import datetime
+import functools
+import platform
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Protocol
+
+from graphchaos.checks.figures import with_effects
+from graphchaos.errors import HarnessError, UsageError
+from graphchaos.options import Options
+from graphchaos.processes.launcher import default_isolation
+from graphchaos.results import Run, ScenarioRecord, Trial
+from graphchaos.runs.compare import compare_runs
+from graphchaos.runs.engine import Engine, Judged, Recorder
+from graphchaos.runs.folder import RunFolder, read_run
+from graphchaos.runs.publish import Renderer, publish
+from graphchaos.runs.verdict import conclude
+from graphchaos.scenario import Scenario
+from graphchaos.trial.bench import open_bench
+from graphchaos.trial.runner import run_trial
+
+
+class Progress(Protocol):
+    def began(self, run: Run) -> None: ...
+
+    def planned(self, more: int) -> None: ...
+
+    def finished(self, trial: Trial) -> None: ...
+
+
+class Stopped(BaseException):
+    """The run ended early. What it had finished is saved in `folder`."""
+
+    def __init__(self, cause: BaseException, run: Run, folder: Path) -> None:
+        super().__init__(str(cause))
+        self.cause = cause
+        self.run = run
+        self.folder = folder
+
+
+class Session:
+    def __init__(
+        self,
+        command: str,
+        scenarios: Sequence[Scenario],
+        options: Options,
+        progress: Progress | None,
+    ) -> None:
+        for name, count in Counter(scenario.name for scenario in scenarios).items():
+            if count > 1:
+                files = ", ".join(str(s.file) for s in scenarios if s.name == name)
+                raise UsageError(f"{files}: each is named '{name}'. Give one another `name`.")
+        self.scenarios = [options.applied_to(scenario) for scenario in scenarios]
+        self.options = options
+        self.engine: Engine
+        self._progress = progress
+        self.run = Run(
+            verdict="inconclusive",
+            network=options.network,
+            command=command,
+            complete=False,
+            shard=options.shard,
+            started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            isolation=options.isolation or default_isolation(),
+            versions={"python": platform.python_version()}
+            | {name: version(name) for name in ("graphchaos", "langgraph")},
+            scenarios=[_record_of(scenario) for scenario in self.scenarios],
+        )
+
+    async def conduct(self, work: Callable[[], Awaitable[None]]) -> tuple[Run, Path]:
+        run, began = self.run, time.monotonic()
+        # Read first: it may be in the folder that this run replaces.
+        old = read_run(self.options.baseline) if self.options.baseline else None
+        self._protect_scenarios()
+        folder, renderer = RunFolder(self.options.out), Renderer()
+        stopped_by: BaseException | None = None
+        try:
+            try:
+                folder.save_run(run)
+                await self._work(folder, renderer, work)
+                run.complete = True
+            except (UsageError, HarnessError, OSError, asyncio.CancelledError) as error:
+                stopped_by = HarnessError(error) if isinstance(error, OSError) else error
+                run.problems.append(str(stopped_by) or "The run was interrupted.")
+            run.duration_s = round(time.monotonic() - began, 2)
+            run.sort_trials()
+            conclude(run)
+            if old:
+                run.comparison = compare_runs(
+                    old, run, str(self.options.baseline), self.options.max_slowdown
+                )
+            with suppress(*([HarnessError] if stopped_by else [])):
+                publish(run, folder, renderer)
+        finally:
+            renderer.close()
+            folder.close()
+        if stopped_by:
+            raise Stopped(stopped_by, run, folder.path)
+        return run, folder.path
+
+    def _protect_scenarios(self) -> None:
+        failures = Path(self.options.out or "chaos-runs", "failures").resolve()
+        for scenario in self.scenarios:
+            if scenario.file and scenario.file.resolve().parent == failures:
+                raise UsageError(f"--out {self.options.out}: that would replace {scenario.file}")
+
+    async def _work(
+        self, folder: RunFolder, renderer: Renderer, work: Callable[[], Awaitable[None]]
+    ) -> None:
+        async with self._open_recorder() as recorder:
+            self.run.network = recorder.network
+            folder.save_run(self.run)
+            renderer.warm_up()
+            if self._progress:
+                self._progress.began(self.run)
+            flags = [
+                f"--{flag}={value}"
+                for flag in ("seed", "clock")
+                if (value := getattr(self.options, flag)) is not None
+            ]
+            self.engine = Engine(recorder, folder, flags)
+            try:
+                await work()
+            finally:
+                await self.engine.forget()
+
+    @asynccontextmanager
+    async def _open_recorder(self) -> AsyncIterator[Recorder]:
+        options, isolation = self.options, str(self.run.isolation)
+        if options.cluster:
+            from graphchaos.runs.cluster import open_cluster
+
+            async with open_cluster(
+                self.scenarios, options, isolation, self.run.warnings
+            ) as remote:
+                yield remote
+            return
+        async with open_bench(
+            self.scenarios,
+            network=options.network,
+            isolation=isolation,
+            warn=self.run.warnings.append,
+        ) as bench:
+            record, network = functools.partial(run_trial, bench), bench.network
+            yield Recorder(record, options.job_count, network.name, network.takes_link_faults)
+
+    def plan(self, more: int) -> None:
+        if self._progress:
+            self._progress.planned(more)
+
+    def add(self, trial: Trial) -> None:
+        self.engine.folder.save_trial(trial)
+        self.run.trials.append(trial)
+        if self._progress:
+            self._progress.finished(trial)
+
+    async def as_written(self, scenario: Scenario, mode: str, *, listed: bool = True) -> Judged:
+        """Runs the baseline, and then the scenario's own faults if it has any."""
+        judged, graph = await self.engine.baseline(scenario, mode)
+        record = next(each for each in self.run.scenarios if each.name == scenario.name)
+        record.graph = record.graph or graph
+        if listed:
+            self.add(judged.trial)
+        if scenario.faults:
+            judged = await self.engine.trial(scenario, mode, scenario.faults)
+            if listed:
+                self.add(judged.trial)
+        return judged
+
+
+async def all_of(work: Iterable[Coroutine[Any, Any, Any]]) -> list[Any]:
+    """As `gather`, but the first error stops the rest, and waits until they have cleaned up."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            if not task.cancelling():
+                task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def run_scenarios(
+    scenarios: Sequence[Scenario], options: Options, progress: Progress | None = None
+) -> tuple[Run, Path]:
+    session = Session("run", scenarios, options, progress)
+    pairs = [(scenario, mode) for scenario in session.scenarios for mode in scenario.modes]
+    mine = {(s.name, mode) for number, (s, mode) in enumerate(pairs) if options.owns(number)}
+    waiting = iter(session.scenarios)
+
+    async def take_scenarios() -> None:
+        for scenario in waiting:
+            modes = [mode for mode in scenario.modes if (scenario.name, mode) in mine]
+            await all_of(session.as_written(scenario, mode) for mode in modes)
+            await session.engine.forget(scenario)
+
+    async def work() -> None:
+        session.plan(sum(1 + bool(s.faults) for s, mode in pairs if (s.name, mode) in mine))
+        await all_of(take_scenarios() for _ in range(session.engine.recorder.capacity))
+
+    return await session.conduct(work)
+
+
+def _record_of(scenario: Scenario) -> ScenarioRecord:
+    counted = scenario.expect.effects or {}
+    return ScenarioRecord(
+        name=scenario.name,
+        description=scenario.description,
+        file=str(scenario.file) if scenario.file else None,
+        modes=scenario.modes,
+        seed=scenario.seed,
+        clock=scenario.clock,
+        services={name: service.kind for name, service in scenario.services.items()},
+        must_be_called=[name for name in with_effects(scenario) if name not in counted],
+        known_failures={m: scenario.known_in(m) for m in scenario.modes if scenario.known_in(m)},
+    )

@@ -1,0 +1,81 @@
+"""The rules that take more than one trial to apply, and the verdict of a whole run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from graphchaos.results import Finding, Run, ScenarioRecord, Trial, Verdict
+
+
+def conclude(run: Run) -> None:
+    """Can be applied again, as it is when runs are merged."""
+    by_scenario: dict[str, list[Trial]] = defaultdict(list)
+    for trial in run.trials:
+        by_scenario[trial.scenario].append(trial)
+    # A shard of a search has only some of each mode's trials.
+    if run.complete and not (run.shard and run.command == "explore"):
+        for scenario in run.scenarios:
+            if trials := by_scenario[scenario.name]:
+                _require_calls(run, scenario, trials)
+                _require_known_failures(scenario, trials)
+    run.warnings = list(dict.fromkeys(run.warnings))
+    run.verdict = _verdict(run)
+
+
+def _written(trials: list[Trial], mode: str) -> Trial | None:
+    """The trial of the scenario as it is written."""
+    written = [trial for trial in trials if trial.durability == mode and not trial.explored]
+    return min(written, key=lambda trial: trial.baseline, default=None)
+
+
+def _require_calls(run: Run, scenario: ScenarioRecord, trials: list[Trial]) -> None:
+    """A service that is never called usually means that the agent's calls go elsewhere."""
+    if not any(trial.outcome in ("recovered", "degraded") for trial in trials):
+        return
+    for service in scenario.services:
+        if any(trial.requests.get(service) for trial in trials):
+            continue
+        run.warnings.append(f"{scenario.name}: no trial called {service}.")
+        reason = (
+            f"no trial called {service}, so its effects were not tested. If it should have none, "
+            f"say so: expect: {{effects: {{{service}: 0}}}}"
+        )
+        for mode in scenario.modes if service in scenario.must_be_called else ():
+            if (trial := _written(trials, mode)) and trial.verdict == "pass":
+                trial.verdict = "inconclusive"
+                trial.reasons.append(reason)
+
+
+def _require_known_failures(scenario: ScenarioRecord, trials: list[Trial]) -> None:
+    for mode, checks in scenario.known_failures.items():
+        in_mode = [trial for trial in trials if trial.durability == mode]
+        written = _written(trials, mode)
+        if written is None or any(t.verdict in ("inconclusive", "skipped") for t in in_mode):
+            continue
+        found = [finding for trial in in_mode for finding in trial.findings]
+        for check in checks:
+            message = f"{check} is a known failure under {mode}, but no trial had it"
+            if not any(finding.check == check or finding.message == message for finding in found):
+                written.verdict = "fail"
+                written.findings.append(
+                    Finding(
+                        check="known_failures",
+                        message=message,
+                        expected=f"{check} fails",
+                        fix="If it is mended, take it out of known_failures.",
+                    )
+                )
+
+
+def _verdict(run: Run) -> Verdict:
+    verdicts = {trial.verdict for trial in run.trials}
+    if "fail" in verdicts:
+        return "fail"
+    if "inconclusive" in verdicts or run.problems or not run.complete:
+        return "inconclusive"
+    if run.shard:  # Whether anything ran is for the merged run to say.
+        return "pass"
+    # A baseline that only prepared a skipped trial has tested nothing.
+    prepared = {(t.scenario, t.durability) for t in run.trials if t.verdict == "skipped"}
+    ran = [t for t in run.trials if not (t.baseline and (t.scenario, t.durability) in prepared)]
+    return "pass" if any(trial.verdict == "pass" for trial in ran) else "inconclusive"

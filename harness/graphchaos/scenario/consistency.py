@@ -1,0 +1,162 @@
+"""Rules that span several keys of a scenario."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+
+from graphchaos import points
+from graphchaos.faults import (
+    CHECKPOINTER,
+    BaseFault,
+    Corrupt,
+    Kill,
+    Latency,
+    LinkFault,
+    ProcessFault,
+    RequestFault,
+    Rewind,
+    ServiceFault,
+)
+from graphchaos.faults.corrupt import GENERIC
+from graphchaos.scenario import variables
+from graphchaos.scenario.expect import Expect
+from graphchaos.scenario.model import OWN_MODE, SERVERS, Scenario
+from graphchaos.values import Invalid, suggest
+from graphchaos_fakes import FAKES
+
+_GRAPH_ONLY = ("config", "context", "invoke", "answers", "store")
+
+
+def contradictions(scenario: Scenario) -> Iterator[Invalid]:
+    yield from _target(scenario)
+    yield from _hosts(scenario)
+    yield from _expectations(scenario)
+    yield from _variables(scenario)
+    for index, fault in enumerate(scenario.faults):
+        for problem in _fault(scenario, fault):
+            yield Invalid(str(problem), "faults", index, *problem.at)
+
+
+def _undeclared(scenario: Scenario, names: Iterable[str], *at: str) -> Iterator[Invalid]:
+    for name in names:
+        if name not in scenario.services:
+            hint = suggest(name, scenario.services)
+            yield Invalid(f"'{name}' is not in services. {hint}", *at, name)
+
+
+def _target(scenario: Scenario) -> Iterator[Invalid]:
+    stated = scenario.model_fields_set
+    if (scenario.graph is None) == (scenario.command is None):
+        yield Invalid("a scenario needs either 'graph' or 'command'", "command")
+    if {"input", "inputs"} <= stated:
+        yield Invalid("give 'input' or 'inputs', not both", "inputs")
+    if scenario.command is None:
+        if OWN_MODE in scenario.modes:
+            yield Invalid("'own' is the mode of a command. Use sync, async or exit.", "durability")
+        if "thread_id" in (scenario.config.get("configurable") or {}):
+            yield Invalid("every trial has a new thread id; ${thread} holds it", "config")
+        return
+    for key in stated.intersection(_GRAPH_ONLY):
+        yield Invalid(f"'{key}' applies to a graph, not to a command", key)
+    if scenario.modes != [OWN_MODE]:
+        yield Invalid("a command picks its own durability, so its one mode is 'own'", "durability")
+    if scenario.checkpointer not in (None, "own", *SERVERS):
+        yield Invalid("a command makes its own saver. Give it a file in ${tmp}.", "checkpointer")
+    for name, service in scenario.services.items():
+        if service.is_function:
+            yield Invalid("a function service needs a graph, not a command", "services", name)
+
+
+def _hosts(scenario: Scenario) -> Iterator[Invalid]:
+    owners: dict[str, str] = {}
+    for name, service in scenario.services.items():
+        for host in service.hosts or ():
+            if owners.setdefault(host, name) != name:
+                yield Invalid(
+                    f"{host} is a host of '{owners[host]}' too", "services", name, "hosts"
+                )
+
+
+def _expectations(scenario: Scenario) -> Iterator[Invalid]:
+    expect, observe = scenario.expect, scenario.observe
+    for check in ("effects", "max_requests", "breaker"):
+        yield from _undeclared(scenario, getattr(expect, check) or (), "expect", check)
+    if isinstance(observe.breakers, dict):
+        yield from _undeclared(scenario, observe.breakers, "observe", "breakers")
+    for mode, checks in scenario.known_failures.items():
+        for check in checks:
+            if check not in Expect.model_fields:
+                hint = suggest(check, Expect.model_fields)
+                yield Invalid(f"unknown check '{check}'. {hint}", "known_failures", mode)
+            elif check not in expect.enabled():
+                yield Invalid(f"'{check}' is not turned on in expect", "known_failures", mode)
+
+
+def _variables(scenario: Scenario) -> Iterator[Invalid]:
+    known = {"thread", "tmp", "port"}
+    known |= {f"{name}.url" for name, spec in scenario.services.items() if not spec.is_function}
+    if scenario.checkpointer in SERVERS:
+        known |= {f"{CHECKPOINTER}.{part}" for part in variables.SERVER_PARTS}
+    expanded = scenario.model_dump(include=set(variables.EXPANDED_KEYS))
+    for name, at in variables.references(expanded):
+        if name.startswith("env."):
+            if name.removeprefix("env.") not in os.environ:
+                yield Invalid(f"${{{name}}}: that variable is not set", *at)
+        elif name not in known:
+            hint = suggest(name, known | {f"env.{name}"})
+            yield Invalid(f"unknown variable ${{{name}}}. {hint} $${{ gives a plain ${{.", *at)
+
+
+def _fault(scenario: Scenario, fault: BaseFault) -> Iterator[Invalid]:
+    last = len(scenario.turns)
+    turns = fault.turns if isinstance(fault, ServiceFault) else [getattr(fault, "turn", None)]
+    if any(turn and turn > last for turn in turns or ()):
+        key = "turns" if isinstance(fault, ServiceFault) else "turn"
+        yield Invalid(f"the scenario's last turn is {last}", key)
+    if isinstance(fault, ProcessFault):
+        yield from _point(scenario, fault.at, "at")
+    if isinstance(fault, ServiceFault):
+        if isinstance(fault.from_, str):
+            yield from _point(scenario, fault.from_, "from")
+        if fault.service == CHECKPOINTER:
+            yield from _checkpointer_fault(scenario, fault)
+        else:
+            yield from _service_fault(scenario, fault)
+    if scenario.command and isinstance(fault, Rewind):
+        yield Invalid("rewind needs a graph, not a command", "type")
+    if scenario.command and isinstance(fault, Kill) and (fault.drain or fault.writes == "lost"):
+        yield Invalid("'drain' and 'writes: lost' need a graph, not a command", "type")
+
+
+def _point(scenario: Scenario, name: str, key: str) -> Iterator[Invalid]:
+    point = points.parse(name)
+    if point.kind == "service":
+        yield from _undeclared(scenario, [point.subject], key)
+    elif scenario.command:
+        yield Invalid("a command has only SERVICE:received and SERVICE:applied points", key)
+
+
+def _checkpointer_fault(scenario: Scenario, fault: ServiceFault) -> Iterator[Invalid]:
+    if isinstance(fault, LinkFault):
+        if scenario.checkpointer not in SERVERS:
+            yield Invalid(f"only a server has a link. Set checkpointer to {SERVERS[0]}.", "service")
+    elif not isinstance(fault, Latency) or scenario.command:
+        yield Invalid("a checkpointer takes down, toxic and, for a graph, latency", "type")
+    else:
+        for key in fault.model_fields_set & {"path", "when"}:
+            yield Invalid(f"a checkpoint write has no '{key}'", key)
+
+
+def _service_fault(scenario: Scenario, fault: ServiceFault) -> Iterator[Invalid]:
+    service = scenario.services.get(fault.service)
+    if service is None:
+        yield from _undeclared(scenario, [fault.service], "service")
+    elif service.is_function:
+        if not isinstance(fault, RequestFault) or fault.needs_http or fault.path:
+            yield Invalid("a function has no link, body or path for this fault to use", "type")
+    elif isinstance(fault, Corrupt):
+        possible = GENERIC | FAKES[service.kind].corruptions
+        if fault.how not in possible:
+            hint = f"A {service.kind} service takes: {', '.join(sorted(possible))}."
+            yield Invalid(f"'{fault.how}' is for models. {hint}", "how")

@@ -1,0 +1,133 @@
+"""Reads one YAML or JSON file into plain data, remembering the line of each key."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from graphchaos import limits
+from graphchaos.errors import UsageError
+
+Keys = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Place:
+    file: Path
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass
+class Document:
+    data: dict[str, Any]
+    places: dict[Keys, Place] = field(default_factory=dict)
+
+    def locate(self, keys: Sequence[str | int]) -> tuple[Keys, Place | None]:
+        """The deepest place on the way to `keys`. Steps that are not in the file are skipped."""
+        found: Keys = ()
+        for key in keys:
+            if (*found, key) in self.places:
+                found = (*found, key)
+        return found, self.places.get(found)
+
+
+class _Constructor(SafeConstructor):
+    """Dates stay text, as in YAML 1.2's core schema, so that inputs reach the agent as written."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_scalar)
+_Constructor.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_scalar)
+
+
+def read_document(path: Path) -> Document:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limits.SCENARIO_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
+    if len(raw) > limits.SCENARIO_BYTES:
+        raise UsageError(f"{path}:1: larger than the limit of {limits.SCENARIO_BYTES:,} bytes")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        root = yaml.compose(raw)
+        if not isinstance(root, MappingNode):
+            raise UsageError(f"{path}:1: a scenario is a mapping, such as 'graph: agent.py:graph'")
+        places = _Survey(path).of(root)
+        return Document(yaml.constructor.construct_document(root), places)
+    except MarkedYAMLError as error:
+        raise UsageError(_explain(path, error)) from None
+    except ReaderError as error:
+        line = raw.count(b"\n", 0, error.position) + 1
+        raise UsageError(f"{path}:{line}: {error.reason}. Save the file as UTF-8.") from None
+    except RecursionError:
+        raise UsageError(f"{path}:1: nested deeper than {limits.SCENARIO_DEPTH} levels") from None
+    except (ValueError, TypeError, KeyError, AssertionError) as error:
+        # ruamel lets these out for a bad tagged value or version directive.
+        raise UsageError(f"{path}:1: not valid YAML: {error}") from None
+
+
+def _explain(path: Path, error: MarkedYAMLError) -> str:
+    mark = error.problem_mark or error.context_mark
+    cause = str(error.problem or error.context)
+    if "'\\t'" in cause:
+        cause = "YAML is indented with spaces, and this line has a tab"
+    elif "flow" in str(error.context) and "'{'" in cause:
+        cause = "inside {…} or […], put quotes around a value that holds ${…}"
+    elif error.context and error.context_mark and error.problem:
+        cause += f" ({error.context} from line {error.context_mark.line + 1})"
+    return f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {cause}"
+
+
+class _Survey:
+    """Walks the nodes before any alias is expanded, so that the limits hold under a memory cap."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._places: dict[Keys, Place] = {(): Place(path, 1)}
+        self._values = 0
+
+    def of(self, root: Node) -> dict[Keys, Place]:
+        self._visit(root, (), 0)
+        return self._places
+
+    def _place(self, node: Node) -> Place:
+        return Place(self._path, node.start_mark.line + 1)
+
+    def _visit(self, node: Node, keys: Keys, depth: int) -> None:
+        self._values += 1
+        if depth > limits.SCENARIO_DEPTH:
+            problem = f"nested deeper than {limits.SCENARIO_DEPTH} levels, or holds itself"
+            raise UsageError(f"{self._place(node)}: {problem}")
+        if self._values > limits.SCENARIO_VALUES:
+            problem = f"aliases expand to more than {limits.SCENARIO_VALUES:,} values"
+            raise UsageError(f"{self._place(node)}: {problem}")
+        if isinstance(node, SequenceNode):
+            for index, item in enumerate(node.value):
+                self._places[*keys, index] = self._place(item)
+                self._visit(item, (*keys, index), depth + 1)
+        elif isinstance(node, MappingNode):
+            self._visit_mapping(node, keys, depth)
+
+    def _visit_mapping(self, node: MappingNode, keys: Keys, depth: int) -> None:
+        stated: dict[str, Place] = {}
+        for key, value in node.value:
+            place = self._place(key)
+            if not isinstance(key, ScalarNode):
+                raise UsageError(f"{place}: a key must be plain text. Is a quote missing?")
+            if key.value in stated:
+                first = stated[key.value].line
+                raise UsageError(f"{place}: duplicate key '{key.value}', first on line {first}")
+            stated[key.value] = place
+            self._visit(value, keys if key.value == "<<" else (*keys, key.value), depth + 1)
+        self._places |= {(*keys, name): place for name, place in stated.items()}

@@ -1,0 +1,124 @@
+"""A scenario: the agent, its services, the faults and what must hold."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
+
+from graphchaos.faults import Fault
+from graphchaos.scenario.expect import Expect, Observe
+from graphchaos.scenario.services import Services
+from graphchaos.values import AnyCase, Duration, Invalid, Many, Spec
+
+VERSION = 1
+MODES = ("sync", "async", "exit")
+OWN_MODE = "own"  # A `command` target picks its own durability.
+SERVERS = ("postgres", "redis", "valkey")
+
+Mode = Annotated[Literal["sync", "async", "exit", "own"], AnyCase]
+
+
+def _version(version: int) -> int:
+    if version != VERSION:
+        raise Invalid(f"this graphchaos reads version {VERSION}, not {version}. Upgrade it.")
+    return version
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[^/\s]+:([0-9]{1,5}|\*)|/.+", text):
+        raise Invalid(f"'{text}' is not an address. Write host:port, or a Unix socket's path.")
+    return text if text.startswith("/") else text.lower()
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[^=\0\s]+", name):
+        raise Invalid(f"{name!r} cannot name a variable")
+    return name
+
+
+def _variable_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else value
+
+
+Variables = dict[
+    Annotated[str, AfterValidator(_variable_name)],
+    Annotated[str, BeforeValidator(_variable_text, json_schema_input_type=Any)],
+]
+
+
+class Command(Spec):
+    run: str | list[str] = Field(description="Starts the server. It listens on ${port}.")
+    ready: str | None = Field(None, description="A path or URL that answers 2xx once it is up.")
+    path: str = Field("/", description="Where each input is POSTed.")
+    headers: Variables = Field({}, description="Sent with each input.")
+    fails_if: Many[str] = Field([], description="Text that marks a 2xx reply as a failure.")
+
+
+class Scenario(Spec):
+    """A checked scenario. Its file paths are absolute."""
+
+    version: Annotated[int, AfterValidator(_version)] = Field(VERSION, description="The format.")
+    name: str = Field("", description="Default: the file's stem.")
+    description: str = Field("", description="Shown in the report.")
+    extends: str | None = Field(None, description="A scenario file whose keys this one inherits.")
+    graph: str | None = Field(None, description="file.py:name, langgraph.json:name or module:name.")
+    command: Command | None = Field(None, description="A server to test, in place of `graph`.")
+    root: str | None = Field(None, description="The agent's working directory.")
+    input: Any = Field(None, description="The input of the only turn.")
+    inputs: Many[Any] | None = Field(None, min_length=1, description="Turns on one thread.")
+    pause: Duration = Field(0.0, description="The wait between turns.")
+    config: dict[str, Any] = Field({}, description="Passed on as the graph's config.")
+    context: Any = Field(None, description="Passed on as the graph's context.")
+    invoke: Annotated[Literal["sync", "async"], AnyCase] | None = Field(
+        None, description="Default: async if the graph needs it."
+    )
+    answers: dict[str, Any] = Field({}, description="Node → the answer to its interrupt().")
+    on_error: Annotated[Literal["fail", "resume", "continue"], AnyCase] = Field(
+        "fail", description="What follows an unhandled exception."
+    )
+    durability: Many[Mode] | None = Field(None, min_length=1, description="Default: all three.")
+    checkpointer: (
+        Annotated[Literal["own", "sqlite", "memory", "postgres", "redis", "valkey"], AnyCase] | None
+    ) = Field(None, description="Default: the graph's own if it has one, else sqlite.")
+    store: Annotated[Literal["own", "sqlite", "memory", "postgres", "none"], AnyCase] | None = (
+        Field(None, description="Default: the graph's own if it has one, else sqlite.")
+    )
+    services: Services = Field({}, description="A list of kinds, or name → settings.")
+    env: Variables = Field({}, description="Variables for the agent.")
+    allow: Many[Annotated[str, AfterValidator(_address)]] = Field(
+        [], description="Undeclared host:port addresses that the agent may reach."
+    )
+    observe: Observe = Field(default_factory=Observe, description="Dotted paths into state.")
+    faults: Many[Fault] = Field([], description="What goes wrong.")
+    expect: Expect = Field(default_factory=Expect, description="Checks, by name.")
+    known_failures: dict[
+        Annotated[Literal["sync", "async", "exit", "own", "all"], AnyCase], Many[str]
+    ] = Field({}, description="Mode, or all → the checks that must fail in it.")
+    seed: int = Field(0, description="Seeds the fakes' content and `probability`.")
+    timeout: Duration = Field(60.0, gt=0, description="The longest that a trial may take.")
+    clock: Annotated[Literal["real", "fast"], AnyCase] = Field(
+        "real", description="fast skips the waits."
+    )
+
+    _file: Path | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def turns(self) -> list[Any]:
+        return self.inputs or [{} if self.input is None else self.input]
+
+    @property
+    def modes(self) -> list[str]:
+        default = [OWN_MODE] if self.command else list(MODES)
+        return list(dict.fromkeys(map(str, self.durability or default)))
+
+    def known_in(self, mode: str) -> list[str]:
+        """The checks that are expected to fail in `mode`."""
+        listed = self.known_failures.items()
+        return sorted({check for key, checks in listed if key in (mode, "all") for check in checks})

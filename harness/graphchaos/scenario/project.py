@@ -1,0 +1,79 @@
+"""Finds the files that a scenario refers to, without importing any of them."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from graphchaos.values import Invalid, suggest
+
+MANIFEST = "langgraph.json"
+
+
+def split_reference(reference: str) -> tuple[str, str]:
+    """`agents/checkout.py:builder` → the file or module, and the name in it."""
+    where, _, name = (part.strip() for part in reference.rpartition(":"))
+    if not where or not name:
+        raise Invalid(f"'{reference}' should be file.py:name, {MANIFEST}:name or module:name")
+    return where, name
+
+
+def is_file(where: str) -> bool:
+    return where.endswith((".py", ".json"))
+
+
+def anchor(reference: str, folder: Path) -> str:
+    """The reference with its file, if it has one, made absolute."""
+    where, name = split_reference(reference)
+    if not is_file(where):
+        if not re.fullmatch(r"\w+(\.\w+)*", where):
+            raise Invalid(f"'{where}' is neither a .py file, a {MANIFEST} nor a module")
+        return f"{where}:{name}"
+    file = (folder / Path(where.replace("\\", "/")).expanduser()).resolve()
+    if not file.is_file():
+        beside = [other.name for other in file.parent.glob(f"*{file.suffix}")]
+        raise Invalid(f"{file} does not exist. {suggest(file.name, beside) if beside else ''}")
+    return f"{file}:{name}"
+
+
+def read_manifest(file: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads(file.read_bytes())
+    except (ValueError, OSError) as error:
+        raise Invalid(f"{file} cannot be read as JSON: {error}") from None
+    if not isinstance(manifest, dict):
+        raise Invalid(f"{file} should hold a JSON object")
+    return manifest
+
+
+def resolve_graph(reference: str) -> str:
+    """Follows a langgraph.json reference to the file or module that it names."""
+    where, name = split_reference(reference)
+    if not where.endswith(".json"):
+        return reference
+    graphs = read_manifest(Path(where)).get("graphs") or {}
+    if name not in graphs:
+        raise Invalid(f"{where} has no graph '{name}'. {suggest(name, graphs)}")
+    entry = graphs[name]
+    return anchor(str(entry.get("path") if isinstance(entry, dict) else entry), Path(where).parent)
+
+
+def default_root(graph: str | None, scenario_folder: Path) -> Path:
+    where = split_reference(graph)[0] if graph else ""
+    start = Path(where).parent if is_file(where) else scenario_folder
+    for folder in (start, *start.parents):
+        if (folder / MANIFEST).is_file() or (folder / "pyproject.toml").is_file():
+            return folder
+    return start
+
+
+def import_path(root: Path) -> list[str]:
+    """The root, langgraph.json's local dependencies, and the `src` of each."""
+    folders = [root]
+    if (root / MANIFEST).is_file():
+        listed = read_manifest(root / MANIFEST).get("dependencies") or []
+        folders += [(root / str(entry)).resolve() for entry in listed if str(entry)[:1] in "./"]
+    both = (path for folder in folders for path in (folder, folder / "src"))
+    return list(dict.fromkeys(str(path) for path in both if path.is_dir()))

@@ -1,0 +1,108 @@
+"""Findings, and the reasons why trials proved nothing."""
+
+from __future__ import annotations
+
+import shlex
+from collections import defaultdict
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from graphchaos.history import words
+from graphchaos.results import Cause, Finding, Run, Trial
+from graphchaos.terminal.text import short_path, styled
+
+_MOST_REASONS = 12
+
+
+def _line(out: Console, label: str, text: str, style: str = "") -> None:
+    """Left to the terminal to wrap, so that paths and commands can be copied whole."""
+    indented = text.replace("\n", "\n" + " " * 12)
+    out.print(
+        Text.assemble(styled(f"  {label:<10}", "dim"), styled(indented, style)), soft_wrap=True
+    )
+
+
+def _modes(trials: list[Trial]) -> str:
+    return ", ".join(dict.fromkeys(trial.durability for trial in trials))
+
+
+def _print_finding(
+    out: Console, finding: Finding, title: str, trial: Trial, replay: str | None
+) -> None:
+    out.print()
+    out.print(
+        Text.assemble(styled(f"FAIL {finding.check}", "bold red"), styled(f"  {title}")),
+        soft_wrap=True,
+    )
+    _line(out, "faults", trial.label)
+    _line(out, "expected", finding.expected)
+    _line(out, "happened", finding.message, "bold")
+    for index, evidence in enumerate(finding.evidence):
+        _line(out, "" if index else "events", f"{evidence.t:7.3f}s  {evidence.text}")
+    if finding.source:
+        _line(out, "where", short_path(finding.source))
+    if finding.fix:
+        _line(out, "fix", finding.fix, "green")
+    if replay:
+        _line(out, "replay", replay, "cyan")
+
+
+def print_findings(out: Console, run: Run, folder: Path) -> None:
+    by_id = {trial.id: trial for trial in run.trials}
+    explored = {exploration.scenario for exploration in run.explorations}
+    for cause in (cause for exploration in run.explorations for cause in exploration.causes):
+        _print_cause(out, cause, [by_id[id] for id in cause.trials if id in by_id], folder)
+    groups: dict[tuple[object, ...], list[tuple[Trial, Finding]]] = defaultdict(list)
+    for trial in run.trials:
+        for finding in trial.findings:
+            if finding.known or trial.scenario not in explored or finding.check == "known_failures":
+                anonymous = None if finding.service or finding.node else finding.expected
+                groups[finding.known, trial.scenario, finding.cause, anonymous].append(
+                    (trial, finding)
+                )
+    for (known, *_), group in groups.items():
+        if not known:
+            trial, finding = group[0]
+            title = f"{trial.scenario} under {_modes([trial for trial, _ in group])}"
+            _print_finding(out, finding, title, trial, trial.replay)
+    knowns = [group for (known, *_), group in groups.items() if known]
+    if knowns:
+        out.print(styled("\nKnown failures", "bold"))
+    for group in knowns:
+        trial, finding = group[0]
+        where = f"{trial.scenario} under {_modes([trial for trial, _ in group])}"
+        out.print(styled(f"  {where}: {finding.check}: {finding.message}"), soft_wrap=True)
+
+
+def _print_cause(out: Console, cause: Cause, trials: list[Trial], folder: Path) -> None:
+    smallest = next((trial for trial in trials if trial.id == cause.trial), None)
+    if smallest:
+        title = f"{smallest.scenario}: {words.plural(len(trials), 'trial')} under {_modes(trials)}"
+        replay = (
+            shlex.join(["chaos", "run", short_path(folder / cause.file)]) if cause.file else None
+        )
+        _print_finding(out, cause.finding, title, smallest, replay)
+        if cause.replays is False:
+            _line(out, "flaky", "a second run with the same faults did not fail this way", "yellow")
+
+
+def print_reasons(out: Console, run: Run) -> None:
+    groups: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
+    for trial in run.trials:
+        for reason in trial.reasons:
+            groups[
+                "skipped" if trial.verdict == "skipped" else "inconclusive", trial.scenario, reason
+            ].append(trial)
+    for (kind, scenario, reason), trials in list(groups.items())[:_MOST_REASONS]:
+        title = styled(f"\n{kind.upper()}", "dim" if kind == "skipped" else "bold yellow")
+        out.print(
+            Text.assemble(title, styled(f"  {scenario} under {_modes(trials)}")), soft_wrap=True
+        )
+        out.print(
+            styled("  " + reason.replace(str(Path.cwd()) + "/", "").replace("\n", "\n  ")),
+            soft_wrap=True,
+        )
+    if len(groups) > _MOST_REASONS:
+        out.print(styled(f"\n… and {len(groups) - _MOST_REASONS} more reasons, in the report"))

@@ -1,0 +1,61 @@
+"""A progress bar, where there is a terminal to draw it on."""
+
+from __future__ import annotations
+
+from types import TracebackType
+from typing import Self
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from graphchaos.history import words
+from graphchaos.results import Run, Trial
+from graphchaos.terminal.text import console, styled
+
+_NETWORKS = {"direct": "direct (no Toxiproxy, so no link faults)"}
+
+
+class ProgressBar:
+    def __init__(self) -> None:
+        screen = console(stderr=True)
+        self._bar = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("trials  {task.description}"),
+            TimeElapsedColumn(),
+            console=screen,
+            transient=True,
+            disable=not screen.is_terminal,
+            refresh_per_second=5,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("", total=None)
+        self._total = self._failed = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def began(self, run: Run) -> None:
+        network = _NETWORKS.get(run.network, run.network)
+        what = (
+            run.scenarios[0].name
+            if len(run.scenarios) == 1
+            else words.plural(len(run.scenarios), "scenario")
+        )
+        shard = f", shard {run.shard}" if run.shard else ""
+        console().print(
+            styled(f"{what}{shard}; network: {network}; isolation: {run.isolation}", "dim")
+        )
+        self._bar.start()
+
+    def planned(self, more: int) -> None:
+        self._total += more
+        self._bar.update(self._task, total=self._total)
+
+    def finished(self, trial: Trial) -> None:
+        self._failed += trial.verdict == "fail"
+        failed = f"[red]{self._failed} failed[/]" if self._failed else ""
+        self._bar.update(self._task, advance=1, description=failed)

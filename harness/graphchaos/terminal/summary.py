@@ -1,0 +1,64 @@
+"""All that is printed when a run has ended."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from graphchaos.history import words
+from graphchaos.results import Run
+from graphchaos.runs.folder import REPORT
+from graphchaos.terminal import findings, tables
+from graphchaos.terminal.text import styled
+
+
+def print_run(out: Console, run: Run, folder: Path) -> None:
+    findings.print_findings(out, run, folder)
+    findings.print_reasons(out, run)
+    tables.print_modes(out, run)
+    for exploration in run.explorations:
+        tables.print_crash_map(out, exploration)
+    _print_tokens(out, run)
+    if run.comparison:
+        tables.print_comparison(out, run.comparison)
+    out.print()
+    for note in (*run.warnings, *run.problems):
+        out.print(
+            styled(f"Warning: {note}" if note in run.warnings else note, "yellow"), soft_wrap=True
+        )
+    counts: Counter[str] = Counter(trial.verdict for trial in run.trials)
+    tally = ", ".join(
+        f"{counts[verdict]:,} {verdict}" for verdict in tables.STYLES if verdict in counts
+    )
+    took = f" in {words.seconds(run.duration_s)}" if run.duration_s else ""
+    verdict = run.comparison.verdict if run.comparison else run.verdict
+    notes = (" against the baseline" if run.comparison else "") + (
+        "" if run.complete else " (incomplete)"
+    )
+    head = styled(verdict.upper() + notes, f"bold {tables.STYLES[verdict]}")
+    out.print(
+        Text.assemble(
+            head, f"  {words.plural(len(run.trials), 'trial')}{took}: {tally}".rstrip(": ")
+        )
+    )
+    if (folder / REPORT).exists():
+        out.print(styled(f"Report: {folder / REPORT}"), soft_wrap=True)
+
+
+def _print_tokens(out: Console, run: Run) -> None:
+    lines = []
+    for mode in dict.fromkeys(trial.durability for trial in run.trials):
+        uses = [
+            use for t in run.trials if t.durability == mode for use in (t.tokens or {}).values()
+        ]
+        spent, wasted = sum(use.input + use.output for use in uses), sum(use.wasted for use in uses)
+        priced = [use.wasted_cost for use in uses if use.wasted_cost is not None]
+        money = f" (cost {sum(priced):.4f})" if priced and wasted else ""
+        lines += [f"{mode} {wasted:,} of {spent:,}{money}"] if uses else []
+    if lines:
+        out.print(
+            styled(f"\nTokens wasted on retries and replays: {'; '.join(lines)}"), soft_wrap=True
+        )

@@ -1,0 +1,118 @@
+"""The scenario-by-mode table, the crash map and the comparison."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter, defaultdict
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from graphchaos.history import words
+from graphchaos.results import Comparison, CrashRow, Exploration, Run, Trial
+from graphchaos.terminal.text import styled
+
+STYLES = {"pass": "green", "fail": "bold red", "inconclusive": "yellow", "skipped": "dim"}
+_CELL_STYLES = {"safe": "green", "inconclusive": "yellow", "untried": "dim"}
+_CHANGE_STYLES = {"worse": "bold red", "inconclusive": "yellow", "better": "green", "note": "dim"}
+_MOST_MAP_ROWS = 60
+_MOST_CHANGES = 30
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in headings:
+        table.add_column(styled(heading), overflow="fold")
+    return table
+
+
+def print_modes(out: Console, run: Run) -> None:
+    groups: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    for trial in run.trials:
+        groups[trial.scenario][trial.durability].append(trial)
+    seen = {trial.durability for trial in run.trials}
+    modes = [mode for mode in ("sync", "async", "exit", "own") if mode in seen]
+    table = _table("scenario", *modes)
+    for scenario, by_mode in groups.items():
+        table.add_row(styled(scenario), *(_mode_cell(by_mode[mode]) for mode in modes))
+    if groups:
+        out.print()
+        out.print(table)
+
+
+def _mode_cell(trials: list[Trial]) -> Text:
+    if not trials:
+        return styled("-", "dim")
+    counts: Counter[str] = Counter(trial.verdict for trial in trials)
+    verdict = next(v for v in ("fail", "inconclusive", "skipped", "pass") if v in counts)
+    known = any(finding.known for trial in trials for finding in trial.findings)
+    head = styled("known failure" if known and verdict == "pass" else verdict, STYLES[verdict])
+    if any(trial.explored for trial in trials):
+        return Text.assemble(head, styled(f"  {counts[verdict]} of {len(trials)} trials", "dim"))
+    trial = trials[-1]
+    notes = (
+        []
+        if trial.baseline or not trial.outcome or verdict in ("skipped", "inconclusive")
+        else [str(trial.outcome)]
+    )
+    if notes and trial.recovery_s is not None:
+        notes[0] += f" in {words.seconds(trial.recovery_s)}"
+    for count, noun in (
+        (sum(trial.duplicates.values()), "duplicate"),
+        (sum((trial.breaker_trips or {}).values()), "trip"),
+    ):
+        notes += [words.plural(count, noun)] if count else []
+    notes += ["from scratch"] if trial.restarts_from_scratch else []
+    return Text.assemble(
+        head, styled("".join(f"\n{note}" for note in [", ".join(notes)] if note), "dim")
+    )
+
+
+def print_crash_map(out: Console, exploration: Exploration) -> None:
+    def states(row: CrashRow) -> list[str]:
+        return [row.cells[c].state if c in row.cells else "-" for c in exploration.columns]
+
+    def name(row: CrashRow) -> str:
+        return row.point + (f" #{row.nth}" if row.nth > 1 else "")
+
+    rows = exploration.crash_map
+    # A long map shows each stretch of alike rows as one.
+    alike = (lambda row: set(states(row)) - {"-"}) if len(rows) > _MOST_MAP_ROWS else id
+    table = _table("kill at", *(column.replace(" ", "\n") for column in exploration.columns))
+    table.columns[0].no_wrap = True
+    for _, group in itertools.groupby(rows, key=alike):
+        stretch = list(group)
+        shown = [
+            next((s for s in column if s != "-"), "-")
+            for column in zip(*map(states, stretch), strict=True)
+        ]
+        more = f" and {len(stretch) - 1} more" if stretch[1:] else ""
+        cells = (styled(s, "dim" if s == "-" else _CELL_STYLES.get(s, "bold red")) for s in shown)
+        table.add_row(styled(name(stretch[0]) + more), *cells)
+    if rows:
+        out.print(styled("\nCrash map", "bold"))
+        out.print(table)
+    out.print()
+    for cause in exploration.causes:
+        out.print(styled(f"{cause.summary}.", "bold"), soft_wrap=True)
+    if exploration.untried:
+        left = f"{len(exploration.untried):,} of {exploration.planned:,} trials"
+        out.print(
+            styled(f"Not covered: {left}, starting with {exploration.untried[0]}", "yellow"),
+            soft_wrap=True,
+        )
+
+
+def print_comparison(out: Console, comparison: Comparison) -> None:
+    out.print(styled(f"\nAgainst {comparison.against}", "bold"), soft_wrap=True)
+    groups = Counter(
+        (c.kind, c.scenario, c.durability or "", c.message) for c in comparison.changes
+    )
+    table = _table("", "scenario", "mode", "change", "trials")
+    for (kind, *cells), count in list(groups.items())[:_MOST_CHANGES]:
+        table.add_row(styled(kind, _CHANGE_STYLES[kind]), *map(styled, (*cells, count)))
+    out.print(table if groups else styled("Nothing changed."))
+    if len(groups) > _MOST_CHANGES:
+        out.print(styled(f"… and {len(groups) - _MOST_CHANGES} more"))

@@ -1,0 +1,1 @@
+"""Runs one trial and returns its history. Nothing here judges."""

@@ -1,0 +1,74 @@
+"""The agent, held at a point, and what a process fault can do to it."""
+
+from __future__ import annotations
+
+import signal
+from typing import TYPE_CHECKING
+
+from graphchaos.faults import ProcessFault
+from graphchaos.history.events import Signal
+from graphchaos.worker.protocol import FlushWrites
+
+if TYPE_CHECKING:
+    from graphchaos.trial.process import AgentProcess
+    from graphchaos.trial.stage import Stage
+
+
+class AlreadyGone(Exception):
+    """Another fault took the process first."""
+
+
+class Arrival:
+    def __init__(self, stage: Stage, process: AgentProcess, fault: ProcessFault) -> None:
+        self._stage = stage
+        self._process = process
+        self._fault = fault
+        self.write_fails = False
+
+    async def settle(self, *, flush: bool) -> None:
+        """Lets the rest of the process run as far as it can, so that its state is repeatable."""
+        pacer = self._stage.pacer
+        if flush:
+            self._process.tell(FlushWrites())
+        if self._process in pacer.workers:
+            rest = pacer.rest(lambda idle: not (flush and any(i.writing for i in idle)), still=True)
+            try:
+                await pacer.first_of(rest, self._process.ended)
+            finally:
+                rest.cancel()
+        if not self._process.alive:
+            raise AlreadyGone
+
+    def _fire(self) -> None:
+        self._stage.board.fired(self._fault, point=self._fault.at)
+
+    def _signal(self, name: str, point: str | None) -> None:
+        self._process.catch_up()
+        self._stage.record(Signal(name=name, point=point), process=self._process.number)
+        cause = "killed" if point and name == "KILL" else "terminated"
+        self._process.signal(signal.Signals[f"SIG{name}"], cause)
+
+    async def kill(self) -> None:
+        self._fire()
+        self._signal("KILL", self._fault.at)
+        await self._stage.pacer.first_of(self._process.ended)
+
+    def terminate(self, grace_s: float) -> None:
+        self._fire()
+        self._signal("TERM", self._fault.at)
+        self._stage.pacer.spawn(self._kill_after(grace_s))
+
+    async def _kill_after(self, grace_s: float) -> None:
+        grace = self._stage.pacer.timer(grace_s)
+        await self._stage.pacer.first_of(grace, self._process.ended)
+        grace.cancel()
+        if self._process.alive:
+            self._signal("KILL", None)
+
+    async def run_second_worker(self) -> None:
+        self._fire()
+        await self._stage.run_second_worker()
+
+    def fail_write(self) -> None:
+        self._fire()
+        self.write_fails = True

@@ -1,0 +1,66 @@
+"""What all the trials of a run share."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphchaos.databases import Databases
+from graphchaos.faults import BaseFault
+from graphchaos.gate.certificates import Authority
+from graphchaos.network import open_network
+from graphchaos.network.base import Network
+from graphchaos.processes.launcher import Launcher
+from graphchaos.scenario import Scenario
+from graphchaos.scenario.model import SERVERS
+from graphchaos.trial import environment
+from graphchaos_fakes import warm_up
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    scenario: Scenario
+    durability: str
+    faults: tuple[BaseFault, ...] = ()
+    repeat: int = 0  # 1 for a baseline's second run, which starts from another template.
+
+
+@dataclass(frozen=True)
+class Bench:
+    network: Network
+    launcher: Launcher
+    databases: Databases
+    authority: Authority
+    scratch: Path
+
+    @property
+    def authority_file(self) -> Path:
+        return self.scratch / "authority.pem"
+
+
+@asynccontextmanager
+async def open_bench(
+    scenarios: Sequence[Scenario], *, network: str, isolation: str, warn: Callable[[str], None]
+) -> AsyncIterator[Bench]:
+    async with AsyncExitStack() as stack:
+        folder = tempfile.TemporaryDirectory(prefix="graphchaos-", ignore_cleanup_errors=True)
+        scratch = Path(stack.enter_context(folder))
+        launcher = Launcher(isolation, str(scratch), warn)
+        stack.push_async_callback(launcher.close)
+        # First, so that the templates import LangGraph while the rest is set up.
+        for scenario in [each for each in scenarios if each.graph][:1]:
+            launcher.warm(environment.recipe(scenario, scratch / "authority.pem"))
+        opened = open_network(network)
+        stack.callback(opened.close)
+        databases = Databases()
+        stack.push_async_callback(databases.close)
+        for kind in sorted(
+            {k for s in scenarios for k in (s.checkpointer, s.store) if k in SERVERS}
+        ):
+            await databases.prepare(str(kind))
+        if any(scenario.services for scenario in scenarios):
+            warm_up()  # Now, and not while a client's timeout is running.
+        yield Bench(opened, launcher, databases, Authority(scratch / "authority.pem"), scratch)

@@ -1,0 +1,197 @@
+"""The state of a trial's faults: which are on, what each has seen, and how often it has struck."""
+
+from __future__ import annotations
+
+import asyncio
+import fnmatch
+import random
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from graphchaos.faults import (
+    CHECKPOINTER,
+    BaseFault,
+    Kill,
+    Latency,
+    LinkFault,
+    ProcessFault,
+    RequestFault,
+    ServiceFault,
+)
+from graphchaos.history.events import FaultFired, FaultWindow
+from graphchaos_fakes import Request, body_holds
+
+if TYPE_CHECKING:
+    from graphchaos.trial.calls import Call
+    from graphchaos.trial.stage import Stage
+
+
+@dataclass
+class FaultState:
+    index: int
+    fault: BaseFault
+    on: bool = False
+    begun: bool = False  # Its window has opened, or its strike is under way.
+    seen: int = 0
+    hits: int = 0
+    memory: list[Any] = field(default_factory=list)
+
+    @property
+    def spent(self) -> bool:
+        times = self.fault.times if isinstance(self.fault, RequestFault) else 1
+        return times is not None and self.hits >= times
+
+
+class Board:
+    def __init__(self, stage: Stage, faults: list[BaseFault]) -> None:
+        self._stage = stage
+        self._states = [FaultState(index, fault) for index, fault in enumerate(faults)]
+        self._windows: list[asyncio.Task[None]] = []
+        for state in self._states:
+            fault = state.fault
+            if isinstance(fault, RequestFault):
+                state.on = fault.turns is None and fault.from_ is None and fault.for_ is None
+
+    def state(self, fault: BaseFault) -> FaultState:
+        return next(state for state in self._states if state.fault is fault)
+
+    def fired(self, fault: BaseFault, *, t: float | None = None, **where: Any) -> None:
+        state = self.state(fault)
+        state.hits += 1
+        event = FaultFired(fault=state.index, label=fault.label(), **where)
+        self._stage.record(event)
+        event.t = event.t if t is None else t
+
+    # Request faults.
+
+    def select(self, service: str, request: Request) -> list[RequestFault]:
+        """Counts the request, and gives the faults that would hit it."""
+        chosen = []
+        for state in self._states:
+            fault = state.fault
+            if isinstance(fault, RequestFault) and state.on and fault.service == service:
+                if fault.path and not fnmatch.fnmatchcase(request.path, fault.path):
+                    continue
+                if fault.when and not body_holds(request, fault.when):
+                    continue
+                state.seen += 1
+                if state.seen >= fault.nth and not state.spent and self._lucky(state, fault):
+                    chosen.append(fault)
+        return chosen
+
+    def _lucky(self, state: FaultState, fault: RequestFault) -> bool:
+        draw = f"{self._stage.scenario.seed}/{state.index}/{state.seen}"
+        return fault.probability == 1 or random.Random(draw).random() < fault.probability
+
+    def write_delay(self, point: str) -> float:
+        """How long latency on the checkpointer holds a write, at `checkpointer:STAGE`."""
+        delay = 0.0
+        for state in self._states:
+            fault = state.fault
+            if isinstance(fault, Latency) and state.on and point == f"{CHECKPOINTER}:{fault.stage}":
+                if fault.service != CHECKPOINTER:
+                    continue
+                state.seen += 1
+                if state.seen >= fault.nth and not state.spent and self._lucky(state, fault):
+                    self.fired(fault, service=CHECKPOINTER)
+                    delay += fault.delay
+        return delay
+
+    # Link faults.
+
+    def links_on(self, service: str) -> list[LinkFault]:
+        on = (state.fault for state in self._states if state.on)
+        return [fault for fault in on if isinstance(fault, LinkFault) and fault.service == service]
+
+    def meet_link_faults(self, call: Call) -> None:
+        for fault in self.links_on(call.service):
+            call.bad_link = True
+            self.fired(fault, service=call.service, request=call.id)
+
+    # Windows.
+
+    async def begin_turn(self, turn: int) -> None:
+        for state in self._states:
+            fault = state.fault
+            if not isinstance(fault, ServiceFault):
+                continue
+            if fault.turns is not None:
+                await self._switch(state, on=turn in fault.turns)
+            elif turn == 1 and not isinstance(fault.from_, str):
+                if fault.from_:
+                    self._windows.append(
+                        self._stage.pacer.spawn(self._open_after(state, fault.from_))
+                    )
+                else:
+                    await self.open(state)
+
+    async def _open_after(self, state: FaultState, seconds: float) -> None:
+        await self._stage.pacer.sleep(seconds)
+        await self.open(state)
+
+    async def open(self, state: FaultState) -> None:
+        assert isinstance(state.fault, ServiceFault)
+        await self._switch(state, on=True)
+        if state.fault.for_ is not None:
+            self._windows.append(
+                self._stage.pacer.spawn(self._close_after(state, state.fault.for_))
+            )
+
+    async def _close_after(self, state: FaultState, seconds: float) -> None:
+        await self._stage.pacer.sleep(seconds)
+        await self._switch(state, on=False)
+
+    async def _switch(self, state: FaultState, *, on: bool) -> None:
+        fault = state.fault
+        assert isinstance(fault, ServiceFault)
+        if state.on == on:
+            return
+        if isinstance(fault, LinkFault):
+            waiting = self._stage.calls.open_on(fault.service) if on else []
+            change = fault.apply if on else fault.lift
+            await asyncio.to_thread(
+                change, self._stage.links[fault.service], f"fault-{state.index}"
+            )
+            for call in waiting:
+                call.bad_link = True
+                self.fired(fault, service=call.service, request=call.id)
+        state.on = on
+        self._stage.record(FaultWindow(fault=state.index, service=fault.service, open=on))
+
+    def stop_windows(self) -> None:
+        for task in self._windows:
+            task.cancel()
+
+    # Points.
+
+    def watched(self) -> frozenset[str]:
+        """The points at which a worker must ask what to do."""
+        names = set()
+        for state in self._states:
+            fault = state.fault
+            if isinstance(fault, ProcessFault) and not state.spent:
+                names.add(fault.at)
+            if isinstance(fault, ServiceFault) and isinstance(fault.from_, str):
+                names.add(fault.from_)
+            if isinstance(fault, Latency) and fault.service == CHECKPOINTER:
+                names.add(f"{CHECKPOINTER}:{fault.stage}")
+        return frozenset(names)
+
+    def arrive(self, point: str) -> list[FaultState]:
+        """Counts the arrival. Gives the windows to open, then the process faults that are due."""
+        windows, strikes = [], []
+        for state in self._states:
+            fault = state.fault
+            if isinstance(fault, ServiceFault) and fault.from_ == point and not state.begun:
+                windows.append(state)
+            if isinstance(fault, ProcessFault) and fault.at == point:
+                state.seen += fault.turn in (None, self._stage.turn)
+                due = state.seen >= fault.nth and fault.turn in (None, self._stage.turn)
+                if due and not state.begun:
+                    strikes.append(state)
+        for state in (*windows, *strikes):
+            state.begun = True
+        return [*windows, *strikes]
+
+    def kills_left(self) -> list[Kill]:
+        return [s.fault for s in self._states if isinstance(s.fault, Kill) and not s.spent]

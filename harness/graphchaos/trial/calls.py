@@ -1,0 +1,139 @@
+"""Joins the two views of each request: the worker's, which sent it, and the gate's."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from graphchaos.history.events import Event, Hangup, Request
+from graphchaos.trial.pacer import Traffic
+from graphchaos.worker.protocol import Called
+
+if TYPE_CHECKING:
+    from graphchaos.gate.exchange import Exchange
+    from graphchaos.trial.process import AgentProcess
+    from graphchaos.trial.stage import Stage
+
+
+@dataclass(eq=False)
+class Call:
+    stage: Stage
+    event: Request
+    process: AgentProcess | None
+    number: int | None = None  # None if no worker announced it: a command, or an agent's child.
+    scheduled_writes: int = 0
+    exchange: Exchange | None = None
+    bad_link: bool = False  # A link fault was on while it was open.
+    closed: bool = False  # The client has closed its connection.
+    hangup: Hangup | None = None
+
+    @property
+    def id(self) -> int:
+        return self.event.id
+
+    @property
+    def service(self) -> str:
+        return self.event.service
+
+    @property
+    def answered(self) -> bool:
+        client = self.exchange.client if self.exchange else None
+        return client is not None and (client.sent > 0 or client.dropped)
+
+    def record(self, event: Event) -> None:
+        """It belongs to the request's turn and process, however late it comes."""
+        self.stage.record(event, process=self.event.process, turn=self.event.turn)
+
+    def client_left(self) -> None:
+        if self.process is None or self.process.alive:
+            self._hang_up(self.stage.pacer.now())
+        self.stage.pacer.poke()
+
+    def close(self, t: float, received: int) -> None:
+        self.closed = True
+        sent = self.exchange.client.sent if self.exchange else 0
+        if received == 0 or (self.bad_link and received < sent):
+            self._hang_up(t)
+
+    def _hang_up(self, t: float) -> None:
+        if self.hangup is None:
+            self.hangup = Hangup(request=self.id)
+            self.record(self.hangup)
+        # The worker's time is the earlier and the truer: the gate may hear only after a jump.
+        self.hangup.t = min(self.hangup.t, t)
+
+
+class Calls:
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._ids = itertools.count(1)
+        self.all: list[Call] = []
+        self._numbered: dict[tuple[int, int], Call] = {}
+        self.unarrived: set[Call] = set()
+
+    def get(self, process: int, number: int) -> Call | None:
+        return self._numbered.get((process, number))
+
+    def announce(self, process: AgentProcess, called: Called) -> Call:
+        path, _, query = called.target.partition("?")
+        call = self.begin(called.service, called.method, process)
+        call.number, call.scheduled_writes = called.call, called.scheduled_writes
+        event = call.event
+        event.t, event.path, event.query = called.t, path, query
+        event.node, event.task, event.source = called.node, called.task, called.source
+        self._numbered[process.number, called.call] = call
+        if called.refused:
+            call.close(called.t, 0)
+        elif called.arguments is None:
+            self.unarrived.add(call)
+        return call
+
+    def claim(self, service: str, mark: str | None) -> Call:
+        """The call that a request at the gate belongs to. `mark` is the worker's header."""
+        for process in self._stage.processes:
+            process.catch_up()
+        numbers = [int(part) for part in (mark or "").split(".") if part.isdecimal()]
+        call = self.get(*numbers) if len(numbers) == 2 else None
+        if call is None or call.exchange is not None:
+            return self.begin(service, "", self._stage.current)
+        self.unarrived.discard(call)
+        return call
+
+    def begin(self, service: str, method: str, process: AgentProcess | None) -> Call:
+        event = Request(id=next(self._ids), service=service, method=method, path="")
+        self._stage.record(event, process=process.number if process else 0)
+        call = Call(self._stage, event, process)
+        self.all.append(call)
+        self._stage.board.meet_link_faults(call)
+        return call
+
+    def open_on(self, service: str) -> list[Call]:
+        waiting = (call for call in self.all if not (call.answered or call.closed or call.hangup))
+        return [c for c in waiting if c.service == service and (not c.process or c.process.alive)]
+
+    def traffic(self) -> Traffic:
+        traffic = Traffic()
+        moving = [c for c in self.unarrived if not (c.bad_link and (c.closed or _orphaned(c)))]
+        for process in self._stage.processes:
+            for number, received in process.idle.waiting_on.items() if process.idle else ():
+                call = self.get(process.number, number)
+                if call is None or call.exchange is None:
+                    continue
+                client = call.exchange.client
+                if client.dropped or client.gone or received < client.sent:
+                    moving.append(call)
+                elif call.exchange.over and not client.sent:
+                    traffic.ignored = True
+        traffic.on_a_bad_link = any(call.bad_link for call in moving)
+        traffic.on_the_wire = any(not call.bad_link and not _abandoned(call) for call in moving)
+        return traffic
+
+
+def _orphaned(call: Call) -> bool:
+    return call.process is not None and not call.process.alive
+
+
+def _abandoned(call: Call) -> bool:
+    """Its client left a while ago and it has not come, so it was never sent whole."""
+    return (call.closed or _orphaned(call)) and call.stage.pacer.now() - call.event.t > 1

@@ -1,0 +1,216 @@
+"""A worker: our own process, which loads the user's graph."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphchaos.errors import HarnessError
+from graphchaos.faults import CHECKPOINTER, Rewind
+from graphchaos.gate.function import FunctionClient, FunctionFake, as_request
+from graphchaos.history import events
+from graphchaos.processes.children import Wire
+from graphchaos.results import Graph
+from graphchaos.trial.board import FaultState
+from graphchaos.trial.process import AgentProcess, CannotLoad
+from graphchaos.trial.stage import Stage
+from graphchaos.trial.surroundings import Surroundings
+from graphchaos.worker import protocol
+
+_EXIT_TIMEOUT_S = 2.0  # For the agent's threads and exit hooks, after its last turn.
+
+
+class StaleTemplate(Exception):
+    """The trial must begin again, with less preloaded."""
+
+
+@dataclass
+class Thread:
+    """What one process of a trial must hand on to the next."""
+
+    heads: dict[int, str | None] = field(default_factory=dict)  # Each turn's starting checkpoint.
+    askers: dict[str, str] = field(default_factory=dict)
+    graph: Graph | None = None
+
+
+class GraphProcess(AgentProcess):
+    def __init__(self, stage: Stage, surroundings: Surroundings, thread: Thread) -> None:
+        super().__init__(stage)
+        self._surroundings = surroundings
+        self._thread = thread
+        self._wire: Wire | None = None
+        self._report: protocol.Idle | None = None
+        self._last_waits: dict[int, int] = {}
+        self._commands_sent = 0
+        self._answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self._rewind: Rewind | None = None
+        self._functions: list[FunctionClient] = []
+        stage.pacer.workers.append(self)
+
+    @property
+    def idle(self) -> protocol.Idle | None:
+        report = self._report
+        return (
+            report
+            if report and self.alive and report.commands_seen == self._commands_sent
+            else None
+        )
+
+    def tell(self, command: object) -> None:
+        if self._wire and self.alive:
+            self._commands_sent += 1
+            self._wire.send(command)
+
+    def catch_up(self) -> None:
+        if self._wire:
+            self._wire.pump()
+
+    async def start(self) -> None:
+        place, launcher = self._surroundings, self._surroundings.bench.launcher
+        generation = self.number - 1 + place.spec.repeat
+        child, had_libraries = await launcher.worker(place.recipe, generation, place.env)
+        self.adopt(child)
+        self._wire = Wire(child.control, self._on_message)
+        self._wire.send(place.job(self.number, self._thread.askers))
+        answer = await self._next_answer()
+        if isinstance(answer, protocol.StaleTemplate):
+            launcher.distrust(place.recipe, answer.reason, had_libraries=had_libraries)
+            raise StaleTemplate
+        if isinstance(answer, protocol.LoadFailed):
+            self.cause = "stopped"
+            raise (HarnessError if answer.unsupported else CannotLoad)(answer.message)
+        if answer is None and not self.struck:
+            raise CannotLoad(f"{self.death()}\n{self.ended.result().output[-4000:]}")
+
+    async def _next_answer(self) -> Any:
+        await self.stage.pacer.first_of(self._answer, self.ended)
+        answer, self._answer = self._answer, asyncio.get_running_loop().create_future()
+        return answer.result() if answer.done() else None
+
+    async def run_turn(self, turn: int, input: Any, *, takeover: bool) -> events.TurnEnded | None:
+        heads = self._thread.heads
+        self.tell(protocol.RunTurn(turn, input, takeover and turn in heads, heads.get(turn)))
+        return await self._next_answer()  # type: ignore[no-any-return]
+
+    async def rewind(self, turn: int, fault: Rewind) -> events.TurnEnded | None:
+        self._rewind = fault
+        head = self._thread.heads.get(turn)
+        self.tell(protocol.RewindTurn(turn, head, fault.before, fault.nth, fault.update))
+        return await self._next_answer()  # type: ignore[no-any-return]
+
+    async def stop(self) -> None:
+        if self.alive:
+            self.cause = self.cause or "stopped"
+            self.tell(protocol.Finish())
+            pacer = self.stage.pacer
+            # A thread that nothing can wake will never end, so there is no use in waiting.
+            stuck = pacer.rest(lambda reports: all(report.stuck for report in reports))
+            late = pacer.timer(_EXIT_TIMEOUT_S)
+            await pacer.first_of(self.ended, stuck, late)
+            stuck.cancel()
+            late.cancel()
+        await self.kill()
+
+    def _release(self) -> None:
+        if self in self.stage.pacer.workers:
+            self.stage.pacer.workers.remove(self)
+        if self._wire:
+            self._wire.close()
+        for client in self._functions:
+            client.leave()
+        # What a bad link was still keeping from it never arrived, whatever the gate sent.
+        for number, received in self._last_waits.items():
+            call = self.stage.calls.get(self.number, number)
+            if call and call.bad_link and call.answered and not call.closed:
+                call.close(self.stage.pacer.now(), received)
+
+    def _on_message(self, message: Any) -> None:
+        self._report = None
+        try:
+            if isinstance(message, events.Event):
+                self._on_event(message)
+            else:
+                self._on_notice(message)
+        except Exception as error:
+            self.stage.pacer.fail(error)
+
+    def _on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Doubt):
+            if event.reason == "undeclared_address":
+                return self.stage.undeclared(event.subject or "", event.message)
+            return self.stage.doubt(event.reason, event.message, event.subject)
+        self.stage.add(event)
+        if isinstance(event, events.Interrupted):
+            self._thread.askers[event.id] = event.node
+        elif isinstance(event, events.ProcessReady | events.TurnEnded):
+            self._answer.set_result(event)
+        return None
+
+    def _on_notice(self, message: Any) -> None:
+        stage = self.stage
+        match message:
+            case protocol.Idle():
+                self._report, self._last_waits = message, message.waiting_on
+                stage.pacer.poke()
+            case protocol.Reached():
+                self._rule_on(message)
+            case protocol.Called():
+                self._on_call(message)
+            case protocol.CallClosed():
+                if call := stage.calls.get(self.number, message.call):
+                    call.close(message.t, message.received)
+                    if call.exchange and isinstance(call.exchange.client, FunctionClient):
+                        call.exchange.client.leave()
+            case protocol.FunctionRan():
+                call = stage.calls.get(self.number, message.call)
+                assert call and call.exchange and isinstance(call.exchange.client, FunctionClient)
+                call.exchange.client.ran(raised=message.raised)
+            case protocol.TurnHead():
+                self._thread.heads[stage.turn] = message.checkpoint
+            case protocol.Surveyed():
+                self._on_survey(message)
+            case protocol.Rewound(found=True):
+                assert self._rewind is not None
+                stage.board.fired(self._rewind, t=message.t)
+            case protocol.Rewound():
+                self._answer.set_result(events.TurnEnded())
+            case _:
+                self._answer.set_result(message)
+
+    def _on_survey(self, survey: protocol.Surveyed) -> None:
+        if survey.nodes:
+            self._thread.graph = Graph(nodes=survey.nodes, edges=survey.edges)
+        else:
+            self._surroundings.bench.launcher.learn(self._surroundings.recipe, survey.modules)
+
+    def _on_call(self, called: protocol.Called) -> None:
+        call = self.stage.calls.announce(self, called)
+        if called.arguments is not None:
+            gate, request = (
+                self.stage.gates[called.service],
+                as_request(called.target, called.arguments),
+            )
+            assert isinstance(gate.fake, FunctionFake)
+            service = self.stage.scenario.services[called.service]
+            undo = functools.partial(gate.fake.forget, request)
+            client = FunctionClient(called.call, service, self.tell, self.stage.pacer, undo)
+            self._functions.append(client)
+            gate.admit(call, request, client)
+
+    def _rule_on(self, reached: protocol.Reached) -> None:
+        assert self._wire is not None
+        board = self.stage.board
+        if reached.point.startswith(f"{CHECKPOINTER}:"):
+            return self._wire.send(
+                protocol.Ruling(reached.id, delay_s=board.write_delay(reached.point))
+            )
+        due = board.arrive(reached.point)
+        self._wire.send(protocol.Ruling(reached.id, hold=bool(due)))
+        if due:
+            self.stage.pacer.spawn(self._hold(reached.id, due))
+        return None
+
+    async def _hold(self, id: int, due: list[FaultState]) -> None:
+        self.tell(protocol.Release(id, fail_write=await self.stage.strike(due, self)))

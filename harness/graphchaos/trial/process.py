@@ -1,0 +1,101 @@
+"""One process of the agent, as the trial sees it, whether it is a graph's worker or a command."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+from typing import TYPE_CHECKING, Any
+
+from graphchaos.errors import HarnessError
+from graphchaos.history.events import ProcessEnded, ProcessStarted, TurnEnded
+from graphchaos.processes.children import Child
+from graphchaos.worker.protocol import Idle
+
+if TYPE_CHECKING:
+    from graphchaos.trial.stage import Stage
+
+
+class CannotLoad(Exception):
+    """The agent did not start. The message is its own traceback or output."""
+
+
+class AgentProcess:
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        stage.processes.append(self)
+        self.number = len(stage.processes)
+        self.cause: str | None = None  # Set once we have signalled it, or asked it to stop.
+        self.ended: asyncio.Future[ProcessEnded] = asyncio.get_running_loop().create_future()
+        self._child: Child | None = None
+        self._doomed = False
+        stage.record(ProcessStarted())
+
+    @property
+    def alive(self) -> bool:
+        return not self._doomed and not self.ended.done()
+
+    @property
+    def idle(self) -> Idle | None:
+        return None
+
+    @property
+    def struck(self) -> bool:
+        return self.cause in ("killed", "terminated")
+
+    async def start(self) -> None:
+        """Returns once it is ready for a turn, or has been killed by a fault."""
+        raise NotImplementedError
+
+    async def run_turn(self, turn: int, input: Any, *, takeover: bool) -> TurnEnded | None:
+        """None if the process ended first."""
+        raise NotImplementedError
+
+    async def stop(self) -> None:
+        """Ends it as gently as is quick."""
+        raise NotImplementedError
+
+    def tell(self, command: object) -> None:
+        pass
+
+    def catch_up(self) -> None:
+        """Takes in all that the process has said so far."""
+
+    def adopt(self, child: Child) -> None:
+        self._child = child
+        child.exited.add_done_callback(self._on_exit)
+
+    def signal(self, number: signal.Signals, cause: str) -> None:
+        self.cause = self.cause or cause
+        self._doomed |= number == signal.SIGKILL
+        if self._child:
+            self._child.signal(number)
+
+    async def kill(self) -> None:
+        self.signal(signal.SIGKILL, "stopped")
+        if self._child:
+            await asyncio.wait([self.ended], timeout=30)
+
+    def _on_exit(self, exited: asyncio.Future[int | None]) -> None:
+        assert self._child is not None
+        code = exited.result()
+        if code is None:
+            self.stage.pacer.fail(HarnessError("a template process died under the agent"))
+        self.catch_up()
+        self._release()
+        cause = self.cause or "crashed"
+        ended = ProcessEnded(code=code or 0, cause=cause, output=self._child.output.finish())
+        self.stage.record(ended, process=self.number)
+        self.ended.set_result(ended)
+        self.stage.pacer.poke()
+
+    def _release(self) -> None:
+        assert self._child is not None
+        self._child.control.close()
+
+    def death(self) -> str:
+        """How it ended, in words."""
+        code = self.ended.result().code
+        if code >= 0:
+            return f"the process exited with code {code}"
+        names = {number.value: number.name for number in signal.Signals}
+        return f"the process died of {names.get(-code, f'signal {-code}')}"

@@ -1,0 +1,260 @@
+"""Takes the agent through a scenario's turns, restarting it as often as it dies."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from graphchaos import limits
+from graphchaos.errors import UsageError
+from graphchaos.faults import LinkFault, Rewind
+from graphchaos.history.events import NodeStarted, TrialEnded, TrialStarted, TurnEnded
+from graphchaos.history.log import History
+from graphchaos.history.redact import Redactor
+from graphchaos.results import Graph
+from graphchaos.trial import environment, unseen
+from graphchaos.trial.bench import Bench, TrialSpec
+from graphchaos.trial.graph_process import GraphProcess, StaleTemplate, Thread
+from graphchaos.trial.process import AgentProcess, CannotLoad
+from graphchaos.trial.stage import Stage
+from graphchaos.trial.surroundings import Surroundings
+
+MOST_RESUMES = 3
+_LATE_REQUESTS_TIMEOUT_S = 30.0
+
+
+@dataclass
+class Recording:
+    history: History
+    graph: Graph | None
+
+
+async def run_trial(bench: Bench, spec: TrialSpec) -> Recording:
+    """Raises `UsageError` if the agent cannot be loaded, and `HarnessError` if we fail."""
+    while True:
+        try:
+            async with AsyncExitStack() as stack:
+                return await _Runner(bench, spec, stack).run()
+        except StaleTemplate:
+            continue  # Each time less is preloaded, and a cold start cannot be stale.
+
+
+class _Runner:
+    def __init__(self, bench: Bench, spec: TrialSpec, stack: AsyncExitStack) -> None:
+        self._scenario = scenario = spec.scenario
+        # A command keeps real time: we cannot see when it is idle.
+        fast = scenario.clock == "fast" and scenario.command is None
+        self._stage = stage = Stage(scenario, list(spec.faults), fast=fast)
+        self._place = Surroundings(bench, spec, stage, stack)
+        self._thread = Thread()
+        self._process: AgentProcess | None = None
+        self._input: Any = None
+        self._overdue: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._deadline: asyncio.Future[None] | None = None
+        self._time_left = scenario.timeout
+        self._deadline_set_at = 0.0
+        self._slowest_start_s = 0.0
+        stage.run_second_worker = self._run_second_worker
+        clock = "fast" if fast else "real"
+        stage.record(TrialStarted(wall=stage.wall, clock=clock, thread=self._place.thread))
+
+    async def run(self) -> Recording:
+        stage = self._stage
+        try:
+            await self._place.set_up()
+            driving = stage.pacer.spawn(self._drive())
+            await asyncio.wait(
+                [driving, stage.pacer.failure, stage.flooded, self._overdue],
+                return_when=asyncio.FIRST_COMPLETED,
+            )
+            timed_out = driving.cancel() and self._overdue.done()
+            await asyncio.wait([driving])
+            stage.record(TrialEnded(timed_out=timed_out))
+            await self._end_processes()
+            if not stage.pacer.failure.done():
+                await self._await_late_requests()
+            if stage.pacer.failure.done():
+                stage.pacer.failure.result()
+        except CannotLoad as error:
+            self._failed_to_load(error)
+        finally:
+            await self._end_processes()
+            await stage.pacer.close()
+        unseen.add_to_history(stage, self._place.seal_log)
+        self._redactor().history(stage.events)
+        return Recording(History(stage.events), self._thread.graph)
+
+    def _redactor(self) -> Redactor:
+        return Redactor([*environment.secrets(self._scenario), *self._place.passwords])
+
+    def _failed_to_load(self, error: CannotLoad) -> None:
+        unseen.add_to_history(self._stage, self._place.seal_log)
+        # If we refused it a connection, the failure may be our doing: that is inconclusive.
+        if not self._stage.in_doubt:
+            where = self._scenario.file or self._scenario.name
+            message = self._redactor().text(str(error)).rstrip()
+            raise UsageError(f"{where}: the agent did not start:\n{message}") from None
+
+    async def _drive(self) -> None:
+        stage, scenario = self._stage, self._scenario
+        await self._live_process()
+        for turn, input in enumerate(scenario.turns, 1):
+            if turn > 1 and scenario.pause:
+                self._stop_deadline()  # The pause is the scenario's time, not the agent's.
+                await stage.pacer.sleep(scenario.pause)
+                self._run_deadline()
+            stage.turn, self._input = turn, self._place.expand(input)
+            await stage.board.begin_turn(turn)
+            returned = await self._run_turn(turn)
+            for fault in stage.faults:
+                if (
+                    returned
+                    and isinstance(fault, Rewind)
+                    and (fault.turn or len(scenario.turns)) == turn
+                ):
+                    returned = await self._run_turn(turn, fault)
+            if self._process and self._process.alive and stage.pacer.workers:
+                self._stop_deadline()
+                await stage.pacer.wait(stage.pacer.rest())
+                self._run_deadline()
+            if not returned and (scenario.on_error != "continue" or stage.in_doubt):
+                break
+        self._stop_deadline()
+        if self._process:
+            await self._process.stop()
+
+    async def _run_turn(self, turn: int, rewind: Rewind | None = None) -> bool:
+        """True if its last attempt returned."""
+        takeover, resumes = False, 0
+        while True:
+            ended = await self._attempt(turn, takeover=takeover, rewind=rewind)
+            takeover, rewind = True, None
+            if ended is None:
+                continue
+            if ended.error is None:
+                return True
+            if (
+                self._scenario.on_error != "resume"
+                or resumes == MOST_RESUMES
+                or self._stage.in_doubt
+            ):
+                return False
+            resumes += 1
+            if self._process:
+                await self._process.stop()
+
+    async def _attempt(
+        self, turn: int, *, takeover: bool, rewind: Rewind | None
+    ) -> TurnEnded | None:
+        """None if a fault ended the process."""
+        try:
+            process = await self._live_process()
+        except CannotLoad as error:
+            # It loaded before, so this is what a fault has left it with.
+            text = str(error).strip()
+            return self._died(f"the agent did not restart: {text.splitlines()[-1]}", text)
+        if rewind and isinstance(process, GraphProcess):
+            ended = await process.rewind(turn, rewind)
+        else:
+            ended = await process.run_turn(turn, self._input, takeover=takeover)
+        if ended is None and not process.struck:
+            return self._died(process.death(), process.ended.result().output[-4000:] or None)
+        return ended
+
+    def _died(self, error: str, details: str | None) -> TurnEnded:
+        ended = TurnEnded(error=error, traceback=details)
+        for event in reversed(self._stage.events):
+            if isinstance(event, NodeStarted) and event.process == len(self._stage.processes):
+                ended.node, ended.source = event.node, event.source
+                break
+        self._stage.record(ended)
+        return ended
+
+    async def _live_process(self) -> AgentProcess:
+        while self._process is None or not self._process.alive or self._process.struck:
+            if self._process:
+                await self._process.stop()
+            self._process = None
+            self._process = await self._start_process()
+        return self._process
+
+    async def _start_process(self) -> AgentProcess:
+        """Starting takes our time, so it has its own limit and the trial's timeout stands still."""
+        self._stop_deadline()
+        limit_s = limits.START_TIMEOUT_S
+        if self._stage.processes:
+            limit_s = min(limit_s, self._scenario.timeout + 30 + 5 * self._slowest_start_s)
+        process = self._new_process()
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(limit_s):
+                await process.start()
+        except TimeoutError:
+            await process.kill()
+            output = process.ended.result().output[-4000:] if process.ended.done() else ""
+            raise CannotLoad(f"{output}\nit was not ready after {limit_s:.0f} s") from None
+        except CannotLoad:
+            await process.kill()
+            raise
+        self._slowest_start_s = max(self._slowest_start_s, time.monotonic() - began)
+        self._run_deadline()
+        return process
+
+    def _new_process(self) -> AgentProcess:
+        if self._scenario.command is None:
+            return GraphProcess(self._stage, self._place, self._thread)
+        from graphchaos.trial.command_process import CommandProcess
+
+        return CommandProcess(self._stage, self._place)
+
+    async def _run_second_worker(self) -> None:
+        try:
+            second = await self._start_process()
+        except CannotLoad as error:
+            self._run_deadline()
+            return self._stage.doubt(
+                "no_second_worker", f"the second worker did not start: {error}"
+            )
+        await second.run_turn(self._stage.turn, self._input, takeover=True)
+        return await second.stop()
+
+    def _run_deadline(self) -> None:
+        pacer = self._stage.pacer
+        self._stop_deadline()
+        self._deadline_set_at = pacer.now()
+        self._deadline = pacer.timer(self._time_left, last_resort=True)
+        self._deadline.add_done_callback(self._on_deadline)
+
+    def _stop_deadline(self) -> None:
+        if self._deadline and self._deadline.cancel():
+            self._time_left -= self._stage.pacer.now() - self._deadline_set_at
+
+    def _on_deadline(self, deadline: asyncio.Future[None]) -> None:
+        if not deadline.cancelled() and not self._overdue.done():
+            self._overdue.set_result(None)
+
+    async def _end_processes(self) -> None:
+        self._stop_deadline()
+        self._stage.board.stop_windows()
+        for process in self._stage.processes:
+            if not process.ended.done():
+                await process.kill()
+        self._stage.pacer.workers.clear()
+
+    async def _await_late_requests(self) -> None:
+        """A request that outlives its client is still applied, and the verdict must count it."""
+        stage = self._stage
+        links = [fault for fault in stage.faults if isinstance(fault, LinkFault)]
+        held_s = max((fault.holds_requests_s for fault in links), default=0.0)
+        began = time.monotonic()
+        while (waited := time.monotonic() - began) < _LATE_REQUESTS_TIMEOUT_S + held_s:
+            if stage.pacer.busy:
+                await asyncio.sleep(0 if stage.pacer.skip_ahead() else 0.002)
+            elif any(waited < (held_s if c.bad_link else 0.2) for c in stage.calls.unarrived):
+                await asyncio.sleep(0.005)
+            else:
+                return
+        stage.doubt("unfinished_request", "a request was still being served when the trial ended")

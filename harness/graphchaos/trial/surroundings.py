@@ -1,0 +1,208 @@
+"""One trial's own ports, folder, databases and variables."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import json
+import os
+import shutil
+import sys
+import uuid
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from graphchaos.faults import CHECKPOINTER
+from graphchaos.gate.http import Listener
+from graphchaos.network.base import LOOPBACK, Link
+from graphchaos.network.ports import reserve_port
+from graphchaos.processes.launcher import Recipe
+from graphchaos.scenario import project, variables
+from graphchaos.scenario.model import SERVERS
+from graphchaos.scenario.services import url_variable
+from graphchaos.trial import environment
+from graphchaos.trial.bench import Bench, TrialSpec
+from graphchaos.trial.stage import Stage
+from graphchaos.worker import seal
+from graphchaos.worker.protocol import FunctionTarget, Job
+
+_BOOT = str(Path(seal.__file__).with_name("boot"))
+
+
+class Surroundings:
+    def __init__(self, bench: Bench, spec: TrialSpec, stage: Stage, stack: AsyncExitStack) -> None:
+        self.bench = bench
+        self.spec = spec
+        self.thread = str(uuid.uuid4())
+        self.root = spec.scenario.root or "."
+        self.folder = bench.scratch / self.thread
+        self.seal_log = self.folder / "seal.jsonl"
+        self.passwords: list[str] = []
+        self._stage = stage
+        self._stack = stack
+        self._scenario = spec.scenario
+        self._values = {"thread": self.thread, "tmp": str(self.folder / "tmp")}
+        self._own_env: dict[str, str] = {}
+        self._store_url: str | None = None
+        self._allow = list(self._scenario.allow)
+
+    async def set_up(self, ports: dict[str, int] | None = None) -> None:
+        """`ports` are where the gates listen. Default: any free ones."""
+        os.makedirs(self._values["tmp"])
+        self._stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
+        for name, service in self._scenario.services.items():
+            if not service.is_function:
+                await self._open_service(name, (ports or {}).get(name, 0))
+        await self._open_databases()
+        if self._scenario.command:
+            self.move_port()
+        settings = self._seal() | {"log": str(self.seal_log)}
+        (self.folder / "seal.json").write_text(json.dumps(settings))
+
+    async def _link(self, host: str, port: int) -> Link:
+        network = self.bench.network
+        if not network.takes_link_faults:
+            return network.link(host, port)
+        making = asyncio.ensure_future(asyncio.to_thread(network.link, host, port))
+
+        async def close() -> None:
+            await asyncio.to_thread((await making).close)
+
+        # Shielded, so that an interrupted run leaves no proxy on a shared server.
+        self._stack.push_async_callback(close)
+        return await asyncio.shield(making)
+
+    async def _open_service(self, name: str, port: int) -> None:
+        gate = self._stage.gates[name]
+        tls = functools.partial(
+            self.bench.authority.serving, self._scenario.services[name].host_names
+        )
+        listener = Listener(gate.receive, gate.reject, tls, port)
+        self._stack.callback(listener.close)
+        link = self._stage.links[name] = await self._link(LOOPBACK, listener.port)
+        url = self._values[f"{name}.url"] = f"http://{link.host}:{link.port}"
+        self._own_env |= gate.fake.environment(url) | {url_variable(name): url}
+
+    async def _open_databases(self) -> None:
+        saver, store = self._scenario.checkpointer, self._scenario.store
+        if saver in SERVERS:
+            self._stage.links[CHECKPOINTER], parts = await self._open_database(str(saver))
+            self._values |= {f"{CHECKPOINTER}.{part}": value for part, value in parts.items()}
+            self._own_env["CHECKPOINTER_URL"] = parts["url"]
+        if store == "postgres":
+            self._store_url = (await self._open_database(store))[1]["url"]
+
+    async def _open_database(self, kind: str) -> tuple[Link, dict[str, str]]:
+        lease = await self._stack.enter_async_context(self.bench.databases.lease(kind))
+        link = await self._link(lease.host, lease.port)
+        parts = lease.parts(link.host, link.port)
+        self._allow.append(f"{link.host}:{link.port}")
+        self.passwords.append(parts["password"])
+        return link, parts
+
+    @property
+    def port(self) -> int:
+        if "port" not in self._values:
+            self.move_port()
+        return int(self._values["port"])
+
+    def move_port(self) -> None:
+        port = self._stack.enter_context(reserve_port())
+        self._values["port"] = str(port)
+        self._allow.append(f"{LOOPBACK}:{port}")
+
+    def _lookup(self, name: str) -> str:
+        if name.startswith("env."):
+            return os.environ[name.removeprefix("env.")]
+        return str(self.port) if name == "port" else self._values[name]
+
+    def expand(self, value: Any) -> Any:
+        return variables.expand(value, self._lookup)
+
+    def expand_for_shell(self, script: str) -> tuple[str, dict[str, str]]:
+        """The script with a shell variable for each `${…}`, and those variables."""
+        values: dict[str, str] = {}
+
+        def as_variable(name: str) -> str:
+            values[f"GRAPHCHAOS_{len(values)}"] = self._lookup(name)
+            return f"${{GRAPHCHAOS_{len(values) - 1}}}"
+
+        return variables.expand(script, as_variable), values
+
+    @property
+    def service_variables(self) -> dict[str, str]:
+        return self._own_env
+
+    @property
+    def env(self) -> dict[str, str]:
+        env = environment.basics() | environment.trust_variables(
+            self._scenario, self.bench.authority_file
+        )
+        if self._scenario.command:
+            # So that `uvicorn` and `python` are the ones installed beside graphchaos.
+            env["PATH"] = os.pathsep.join(
+                [os.path.dirname(sys.executable), env.get("PATH", os.defpath)]
+            )
+            env["PORT"] = str(self.port)
+        return env | self._own_env | dict(self.expand(self._scenario.env))
+
+    @property
+    def seal_variables(self) -> dict[str, str]:
+        """These seal any Python that the agent starts."""
+        own = project.import_path(Path(self.root)) if self._scenario.command else []
+        path = os.pathsep.join(filter(None, (_BOOT, *own, self.env.get("PYTHONPATH"))))
+        return {"PYTHONPATH": path, seal.VARIABLE: str(self.folder / "seal.json")}
+
+    @functools.cached_property
+    def recipe(self) -> Recipe:
+        return environment.recipe(self._scenario, self.bench.authority_file)
+
+    def _seal(self) -> dict[str, Any]:
+        services = self._scenario.services
+        # Stated hosts come first, so that they win over another service's defaults.
+        ordered = sorted(services, key=lambda name: services[name].hosts is None)
+        hosts: dict[str, str] = {}
+        for name in ordered:
+            for host in services[name].host_names:
+                hosts.setdefault(host, name)
+        ports = {name: link.port for name, link in self._stage.links.items() if name in services}
+        pem = self.bench.authority.pem
+        return {"services": ports, "hosts": hosts, "allow": self._allow, "authority": pem}
+
+    def job(self, process: int, askers: dict[str, str]) -> Job:
+        scenario, stage = self._scenario, self._stage
+        config = self.expand(scenario.config)
+        config["configurable"] = (config.get("configurable") or {}) | {"thread_id": self.thread}
+        kills = stage.board.kills_left()
+        return Job(
+            process=process,
+            origin=stage.pacer.origin,
+            offset=stage.pacer.offset,
+            fast=self.recipe.fast,
+            env=self.env | self.seal_variables,
+            seal=self._seal(),
+            root=self.root,
+            import_path=project.import_path(Path(self.root)),
+            graph=self.recipe.graph,
+            invoke=scenario.invoke,
+            durability=self.spec.durability,
+            config=config,
+            context=self.expand(scenario.context),
+            checkpointer=scenario.checkpointer,
+            checkpointer_url=self._values.get(f"{CHECKPOINTER}.url"),
+            store=scenario.store,
+            store_url=self._store_url,
+            scratch=str(self.folder),
+            answers=scenario.answers,
+            askers=askers,
+            breakers=scenario.observe.breakers,
+            functions=[
+                FunctionTarget(n, s.target) for n, s in scenario.services.items() if s.target
+            ],
+            watched=stage.board.watched(),
+            # The next kill decides. A `landed` one that comes sooner flushes the writes itself.
+            lazy_writes=bool(kills) and kills[0].writes == "lost",
+            drain=any(kill.drain for kill in kills),
+            survey=not self.spec.faults and not self.spec.repeat,
+        )

@@ -1,0 +1,178 @@
+"""The life of a worker once LangGraph is loaded: load the agent, then obey the harness."""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import inspect
+import signal
+import sys
+import threading
+from collections import deque
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+from graphchaos.history.events import ProcessReady
+from graphchaos.worker import functions, loading, preload, savers, tasks, writes
+from graphchaos.worker.breakers import BREAKERS
+from graphchaos.worker.channel import CHANNEL
+from graphchaos.worker.holds import Hold, LoopHold, ThreadHold, run_blocking
+from graphchaos.worker.importing import LoadError, import_reference, users_traceback
+from graphchaos.worker.protocol import (
+    Finish,
+    FlushWrites,
+    FunctionReply,
+    Job,
+    Jump,
+    LoadFailed,
+    Release,
+    StaleTemplate,
+    Surveyed,
+    WakeSleeper,
+)
+from graphchaos.worker.reach import POINTS
+from graphchaos.worker.scheduler import SCHEDULER
+from graphchaos.worker.turns import Drained, Turns
+
+
+def install() -> None:
+    """These two hook LangGraph's private parts, and raise if those are not where we expect."""
+    tasks.install()
+    writes.install()
+
+
+class Agent:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._orders: deque[Any] = deque()
+        self._waiting: Hold | None = None
+        self._stack = AsyncExitStack()
+        self._loaded = False
+
+    def live(self) -> None:
+        job = self._job
+        POINTS.watched, BREAKERS.paths = job.watched, job.breakers
+        writes.WRITES.lazy = job.lazy_writes
+        tasks.ASKERS.update(job.askers)
+        SCHEDULER.start()
+        CHANNEL.listen(lambda command: SCHEDULER.obey(self._handle, command), SCHEDULER.watchdog)
+        try:
+            self._load_and_serve()
+        except Drained:
+            pass
+        except BaseException as error:
+            if self._loaded:
+                raise
+            if not self._report_stale_template():
+                message = str(error) if isinstance(error, LoadError) else users_traceback(error)[0]
+                CHANNEL.send(LoadFailed(message))
+            return
+        _shut_down()
+
+    def _handle(self, command: Any) -> None:
+        match command:
+            case Jump():
+                SCHEDULER.jump(command.offset)
+            case WakeSleeper():
+                SCHEDULER.wake_sleeper()
+            case FlushWrites():
+                writes.WRITES.lazy = False
+            case Release():
+                POINTS.release(command)
+            case FunctionReply():
+                functions.deliver(command)
+            case _:
+                self._orders.append(command)
+                if self._waiting:
+                    self._waiting.release()
+
+    def _load_and_serve(self) -> None:
+        job = self._job
+        for target in job.functions:
+            functions.wrap(target)
+        target = getattr(*import_reference(job.graph))
+        if job.invoke == "async":
+            return asyncio.run(self._serve_made(lambda: loading.call_factory(target, job)))
+        made = loading.call_factory(target, job)
+        if loading.needs_loop(made):
+            if job.invoke == "sync":
+                raise LoadError(f"'invoke: sync', but {job.graph} is an async factory")
+            return asyncio.run(self._serve_made(lambda: made))
+        graph = run_blocking(loading.unwrap(made, job, self._stack))
+        if job.invoke is None and loading.is_async_only(graph):
+            return asyncio.run(self._serve(graph, is_async=True))
+        return run_blocking(self._serve(graph, is_async=False))
+
+    async def _serve_made(self, make: Any) -> None:
+        await self._serve(await loading.unwrap(make(), self._job, self._stack), is_async=True)
+
+    async def _serve(self, graph: Any, *, is_async: bool) -> None:
+        async with self._stack:
+            await loading.equip(graph, self._job, self._stack, is_async=is_async)
+            turns = Turns(graph, self._job, self._options(graph), is_async=is_async)
+            if self._report_stale_template():
+                return
+            if self._job.survey:
+                CHANNEL.send(_shape(graph))
+            self._loaded = True
+            ready = ProcessReady(
+                saver=type(graph.checkpointer).__name__,
+                volatile=savers.is_volatile(graph.checkpointer),
+                invoke="async" if is_async else "sync",
+                channels=[
+                    name for name in graph.channels if not name.startswith(("__", "branch:"))
+                ],
+            )
+            CHANNEL.record(ready, flush=True)
+            while not isinstance(order := await self._next_order(is_async), Finish):
+                await turns.run(order)
+            if self._job.survey:
+                CHANNEL.send(Surveyed(modules=preload.worth_preloading()))
+
+    async def _next_order(self, is_async: bool) -> Any:
+        while True:
+            with SCHEDULER.lock:
+                if self._orders:
+                    self._waiting = None
+                    return self._orders.popleft()
+                hold = self._waiting = LoopHold() if is_async else ThreadHold()
+            await hold.wait()
+
+    def _options(self, graph: Any) -> dict[str, Any]:
+        job = self._job
+        options = {"durability": job.durability, "context": loading.default_context(graph, job)}
+        if job.drain:
+            if "control" not in inspect.signature(graph.stream).parameters:
+                raise LoadError("'drain: true' needs LangGraph 1.2 or later")
+            from langgraph.runtime import RunControl
+
+            control = options["control"] = RunControl()
+            signal.signal(signal.SIGTERM, lambda *_: control.request_drain("SIGTERM"))
+        return options
+
+    def _report_stale_template(self) -> bool:
+        variable = preload.stale_variable()
+        if variable is not None:
+            CHANNEL.send(StaleTemplate(f"a library reads {variable} as it is imported"))
+        return variable is not None
+
+
+def _shape(graph: Any) -> Surveyed:
+    try:
+        drawn = graph.get_graph()
+    except Exception:  # Drawing runs the user's reducers on empty values.
+        return Surveyed(nodes=list(graph.nodes))
+    edges = [(edge.source, edge.target, bool(edge.conditional)) for edge in drawn.edges]
+    return Surveyed(nodes=list(drawn.nodes), edges=edges)
+
+
+def _shut_down() -> None:
+    """What the interpreter does on exit, since an agent may send its last effects from there."""
+    for hook in reversed(threading._threading_atexits):  # type: ignore[attr-defined]
+        hook()
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join()
+    atexit._run_exitfuncs()
+    with suppress(Exception):
+        sys.stdout.flush()

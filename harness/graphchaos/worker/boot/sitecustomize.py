@@ -1,0 +1,54 @@
+"""Seals the Python processes that we do not start ourselves: a command, or an agent's children.
+
+This folder is on their PYTHONPATH. Their interpreter need not have graphchaos installed.
+"""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import json
+import os
+import sys
+import time
+from typing import Any
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def _run(spec: Any) -> Any:
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _seal(settings: dict[str, Any]) -> None:
+    source = os.path.join(os.path.dirname(_HERE), "seal.py")
+    seal = _run(importlib.util.spec_from_file_location("_graphchaos_seal", source))
+
+    def note(**fields: Any) -> None:
+        with open(settings["log"], "a", encoding="utf-8") as log:
+            log.write(json.dumps({"at": time.time(), **fields}) + "\n")
+
+    class Logged(seal.Seal):  # type: ignore[misc,name-defined]
+        def refused(self, address: str) -> None:
+            note(refused=address)
+
+        def connect(self, sock: Any, address: Any, service: str | None) -> None:
+            if service:
+                note(service=service)
+            super().connect(sock, address, service)
+
+    seal.current = Logged(settings)
+    seal.install()
+
+
+if os.environ.get("GRAPHCHAOS_SEAL"):
+    with open(os.environ["GRAPHCHAOS_SEAL"], encoding="utf-8") as _file:
+        _seal(json.load(_file))
+
+# This file hides the interpreter's own sitecustomize, if it has one.
+_others = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
+_hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", _others)
+if _hidden:
+    _run(_hidden)

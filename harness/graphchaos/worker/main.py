@@ -1,0 +1,60 @@
+"""A worker's entry: by `python -m` in a cold process, or by a call in a forked one."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from typing import NoReturn
+
+from graphchaos.worker import calls, clock, preload, seal, waits
+from graphchaos.worker.channel import CHANNEL
+from graphchaos.worker.protocol import Job, LoadFailed, StaleTemplate
+
+
+def prepare(*, fast: bool) -> None:
+    """Patches the standard library. It must come before any library binds the real names."""
+    if fast:
+        clock.make_fast()
+    waits.install()
+    seal.install()
+    calls.install()
+
+
+def run(fd: int, *, forked: bool) -> NoReturn:
+    code = 1
+    try:
+        job: Job = CHANNEL.open(fd)
+        if not forked:
+            prepare(fast=job.fast)
+        _work(job)
+        code = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        CHANNEL.flush()
+        os._exit(code)
+
+
+def _work(job: Job) -> None:
+    CHANNEL.process = job.process
+    clock.origin, clock.offset = job.origin, job.offset
+    preload.become_new(job.env)
+    seal.current = calls.WatchingSeal(job.seal)
+    os.chdir(job.root)
+    sys.argv[:] = [job.graph.rpartition(":")[0]]
+    if name := preload.shadowed_module(job.import_path):
+        return CHANNEL.send(StaleTemplate(f"its module {name} has the name of a preloaded one"))
+    sys.path[:0] = job.import_path
+    try:
+        from graphchaos.worker import agent
+
+        agent.install()
+    except (ImportError, AttributeError) as error:
+        message = f"graphchaos does not fit the installed LangGraph: {error}"
+        return CHANNEL.send(LoadFailed(message, unsupported=True))
+    return agent.Agent(job).live()
+
+
+if __name__ == "__main__":
+    run(int(sys.argv[1]), forked=False)

@@ -1,0 +1,219 @@
+"""What the harness and a worker say to each other, besides the worker's history events.
+
+Both ends are this package in one interpreter, joined by a private socket pair, so they pickle.
+Times are on the agent's clock, in seconds since the trial began.
+"""
+
+from __future__ import annotations
+
+import pickle
+import struct
+from dataclasses import dataclass, field
+from typing import Any
+
+CALL_HEADER = "x-graphchaos-call"  # Ties a request at the gate to the task that sent it.
+LENGTH = struct.Struct("!I")
+
+
+def frame(message: object) -> bytes:
+    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(payload)) + payload
+
+
+def unframe(buffer: bytearray) -> list[Any]:
+    """Takes every whole message off the front of `buffer`."""
+    messages = []
+    while len(buffer) >= LENGTH.size:
+        end = LENGTH.size + LENGTH.unpack_from(buffer)[0]
+        if len(buffer) < end:
+            break
+        messages.append(pickle.loads(buffer[LENGTH.size : end]))
+        del buffer[:end]
+    return messages
+
+
+# From the harness.
+
+
+@dataclass
+class FunctionTarget:
+    service: str
+    target: str
+
+
+@dataclass
+class Job:
+    """The first message: all that a process needs to load the agent."""
+
+    process: int
+    origin: float  # time.monotonic() when the trial began.
+    offset: float  # How far the agent's clock has jumped.
+    fast: bool
+    env: dict[str, str]
+    seal: dict[str, Any]
+    root: str
+    import_path: list[str]
+    graph: str
+    invoke: str | None
+    durability: str
+    config: dict[str, Any]
+    context: Any
+    checkpointer: str | None
+    checkpointer_url: str | None
+    store: str | None
+    store_url: str | None
+    scratch: str
+    answers: dict[str, Any]
+    askers: dict[str, str]  # Interrupt id → the node that raised it, from earlier processes.
+    breakers: str | dict[str, str] | None
+    functions: list[FunctionTarget]
+    watched: frozenset[str]  # The points at which to ask the harness what to do.
+    lazy_writes: bool
+    drain: bool
+    survey: bool  # Report the graph's shape and the libraries that the agent imports.
+
+
+@dataclass
+class RunTurn:
+    turn: int
+    input: Any
+    takeover: bool = False  # Another process began this turn…
+    head: str | None = None  # …when this was the thread's latest checkpoint.
+
+
+@dataclass
+class RewindTurn:
+    turn: int
+    head: str | None
+    before: str
+    nth: int
+    update: dict[str, Any] | None
+
+
+@dataclass
+class Finish:
+    pass
+
+
+@dataclass
+class Ruling:
+    """The answer to `Reached`."""
+
+    id: int
+    hold: bool = False  # Wait for `Release`.
+    delay_s: float = 0.0
+
+
+@dataclass
+class Release:
+    id: int
+    fail_write: bool = False
+
+
+@dataclass
+class FlushWrites:
+    pass
+
+
+@dataclass
+class WakeSleeper:
+    pass
+
+
+@dataclass
+class Jump:
+    offset: float
+
+
+@dataclass
+class FunctionReply:
+    call: int
+    action: str  # return, run (the real function), raise or reset
+    value: Any = None
+
+
+# From the worker.
+
+
+@dataclass
+class Surveyed:
+    nodes: list[str] = field(default_factory=list)
+    edges: list[tuple[str, str, bool]] = field(default_factory=list)
+    modules: list[str] = field(default_factory=list)
+
+
+@dataclass
+class LoadFailed:
+    message: str
+    unsupported: bool = False  # It is this LangGraph that we do not fit, not the agent's fault.
+
+
+@dataclass
+class StaleTemplate:
+    """A fork of this template would not behave as a new interpreter does."""
+
+    reason: str
+
+
+@dataclass
+class TurnHead:
+    checkpoint: str | None
+
+
+@dataclass
+class Rewound:
+    t: float
+    found: bool
+
+
+@dataclass
+class Reached:
+    id: int
+    point: str
+
+
+@dataclass
+class Called:
+    """A request is about to leave for a service, or its connection was refused."""
+
+    t: float
+    call: int
+    service: str
+    method: str
+    target: str
+    node: str | None
+    task: str | None
+    source: str | None
+    scheduled_writes: int
+    refused: bool = False
+    arguments: dict[str, Any] | None = None  # Only for a function service.
+
+
+@dataclass
+class CallClosed:
+    t: float
+    call: int
+    received: int
+
+
+@dataclass
+class FunctionRan:
+    call: int
+    raised: bool
+
+
+@dataclass
+class Idle:
+    """Every thread is waiting, and nothing in the process can wake one but a timer."""
+
+    commands_seen: int
+    calls_made: int
+    waiting_on: dict[int, int]  # Call → the bytes of its reply received so far.
+    next_timer: float | None
+    sleeper_due: bool
+    writing: bool  # A checkpoint write is under way.
+    opaque: bool  # Something is going on that we cannot see, so time must not jump.
+
+    @property
+    def stuck(self) -> bool:
+        return self.next_timer is None and not self.opaque and not self.sleeper_due

@@ -1,0 +1,224 @@
+"""Makes a run repeatable, and tells the harness when the process is idle.
+
+Every thread registers its waits here. The last one to block lets exactly one more thing happen,
+in a fixed order: a checkpoint write, else the start of a task. With neither left the process is
+idle, and the harness chooses: answer a request, wake a sleeper, jump the clock, or kill. Each of
+those orders is one that a real scheduler could have produced.
+"""
+
+from __future__ import annotations
+
+import _thread
+import math
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from graphchaos.worker import clock
+from graphchaos.worker.channel import CHANNEL
+from graphchaos.worker.connections import CONNECTIONS
+from graphchaos.worker.parking import Wait
+from graphchaos.worker.protocol import Idle
+
+# The watchdog's patience with a thread that is not in a wait that we know.
+_BLOCKED_PATIENCE_S = 0.2  # While the process uses no CPU: a lock, native I/O, a child.
+_COMPUTING_PATIENCE_S = 5.0
+_SLEEP_PATIENCE_S = 0.5  # How much longer than it asked a task may be left asleep.
+_IDLE_CPU_S = 0.01
+
+
+class Writes(Protocol):
+    @property
+    def under_way(self) -> bool: ...
+
+    def start_next(self) -> bool: ...
+
+
+@dataclass(order=True)
+class Sleeper:
+    """Sleeps end in the order that they would if computing took no time."""
+
+    logical_end: float
+    order: tuple[str, ...]
+    deadline: float = field(compare=False)
+    wake: Callable[[], None] | None = field(default=None, compare=False)  # Set once it is due.
+
+    def rouse(self) -> None:
+        wake, self.wake = self.wake, None
+        if wake:
+            wake()
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self.lock = _thread.RLock()
+        self.active = False
+        self.frozen = False  # No task starts: the process is to die as it is.
+        self.writes: Writes | None = None
+        self._threads: dict[threading.Thread, Wait | None] = {}
+        self._overlooked: set[threading.Thread] = set()
+        self._starts: list[tuple[tuple[str, ...], Callable[[], None]]] = []
+        self._sleepers: list[Sleeper] = []
+        self._logical_now = 0.0
+        self._commands_seen = 0
+        self._reported = False
+        self._stalled_since = self._quiet_since = self._quiet_cpu = 0.0
+
+    def start(self) -> None:
+        self._threads = {threading.current_thread(): None}
+        self.active = True
+        self._progress()
+        os.register_at_fork(after_in_child=self._stop)
+
+    def _stop(self) -> None:
+        self.active = False
+        self.lock = _thread.RLock()
+
+    def thread_began(self, thread: threading.Thread) -> None:
+        if self.active:
+            with self.lock:
+                self._threads[thread] = None
+
+    def thread_ended(self, thread: threading.Thread) -> None:
+        if self.active:
+            with self.lock:
+                self._threads.pop(thread, None)
+                self._overlooked.discard(thread)
+                self._reported = False
+                self._advance()
+
+    def block(self, wait: Wait) -> bool:
+        """Waits, as seen by the other threads. False if the deadline came first."""
+        # Not current_thread(), which would make a dummy for a thread that is not Python's.
+        thread = threading._active.get(_thread.get_ident())  # type: ignore[attr-defined]
+        known = self.active and thread in self._threads
+        try:
+            if known:
+                with self.lock:
+                    self._threads[thread] = wait
+                    self._overlooked.discard(thread)
+                    self._reported = False
+                    self._advance()
+            return wait.block()
+        finally:
+            if known:
+                with self.lock:
+                    self._threads[thread] = None
+                    self._reported = False
+            wait.close()
+
+    def start_in_order(self, order: tuple[str, ...], release: Callable[[], None]) -> None:
+        with self.lock:
+            self._starts.append((order, release))
+
+    def fall_asleep(self, order: tuple[str, ...], seconds: float) -> Sleeper:
+        with self.lock:
+            sleeper = Sleeper(round(self._logical_now + seconds, 9), order, clock.now() + seconds)
+            self._sleepers.append(sleeper)
+            return sleeper
+
+    def get_up(self, sleeper: Sleeper) -> None:
+        with self.lock:
+            self._sleepers = [other for other in self._sleepers if other is not sleeper]
+            if sleeper.deadline <= clock.now():
+                self._logical_now = max(self._logical_now, sleeper.logical_end)
+
+    def wake_sleeper(self) -> None:
+        if sleeper := self._next_sleeper():
+            sleeper.rouse()
+
+    def _next_sleeper(self) -> Sleeper | None:
+        horizon = min((s.deadline for s in self._sleepers), default=0) + _SLEEP_PATIENCE_S
+        return min((s for s in self._sleepers if s.deadline <= horizon), default=None)
+
+    def jump(self, offset: float) -> None:
+        clock.offset = max(clock.offset, offset)
+        for wait in self._threads.values():
+            if wait and wait.deadline < math.inf:
+                wait.nudge()
+
+    def obey(self, handle: Callable[[Any], None], command: Any) -> None:
+        with self.lock:
+            handle(command)
+            self._commands_seen += 1
+            self._reported = False
+            self._advance()
+
+    def _advance(self) -> None:
+        waits = self._all_waiting()
+        if waits is None:
+            return
+        watched = CONNECTIONS.survey(waits)
+        if watched.unexplained:
+            return
+        self._progress()
+        if self.writes and self.writes.start_next():
+            return
+        if self._starts and not self.frozen:
+            first = min(self._starts, key=lambda start: start[0])
+            self._starts.remove(first)
+            first[1]()
+        elif not self._reported:
+            self._reported = True
+            self._report_idle(waits, watched.calls, opaque=watched.overlooked)
+
+    def _all_waiting(self) -> list[Wait] | None:
+        waits = []
+        for thread, wait in self._threads.items():
+            if wait is not None:
+                waits.append(wait)
+            elif thread not in self._overlooked:
+                return None
+        now = clock.now()
+        return None if any(wait.over(now) for wait in waits) else waits
+
+    def _report_idle(self, waits: list[Wait], calls: dict[int, int], *, opaque: bool) -> None:
+        timer = min((wait.deadline for wait in waits), default=math.inf)
+        sleeper = self._next_sleeper()
+        CHANNEL.send(
+            Idle(
+                commands_seen=self._commands_seen,
+                calls_made=CONNECTIONS.calls_made,
+                waiting_on=calls,
+                next_timer=timer if timer < math.inf else None,
+                sleeper_due=bool(sleeper and sleeper.wake),
+                writing=bool(self.writes and self.writes.under_way),
+                opaque=opaque or bool(self._overlooked) or (clock.fast and _has_children()),
+            )
+        )
+
+    def _progress(self) -> None:
+        self._stalled_since = self._quiet_since = clock.real_monotonic()
+        self._quiet_cpu = time.process_time()
+
+    def watchdog(self) -> None:
+        """Goes on without the threads whose waits we cannot see, so that order never deadlocks."""
+        with self.lock:
+            for sleeper in self._sleepers:
+                if sleeper.deadline + _SLEEP_PATIENCE_S < clock.now() and not self.frozen:
+                    sleeper.rouse()
+            if self._reported:
+                self._progress()
+                return
+            now, cpu = clock.real_monotonic(), time.process_time()
+            if cpu - self._quiet_cpu > _IDLE_CPU_S:
+                self._quiet_since, self._quiet_cpu = now, cpu
+            blocked = now - self._quiet_since > _BLOCKED_PATIENCE_S
+            if blocked or now - self._stalled_since > _COMPUTING_PATIENCE_S:
+                self._overlooked |= {t for t, wait in self._threads.items() if wait is None}
+                CONNECTIONS.overlook([wait for wait in self._threads.values() if wait])
+                self._advance()
+
+
+def _has_children() -> bool:
+    """A child process keeps real time, so whoever polls it must too."""
+    try:
+        return os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+    except (ChildProcessError, AttributeError):  # macOS has waitid only from Python 3.13.
+        return False
+
+
+SCHEDULER = Scheduler()
