@@ -101,7 +101,7 @@ def explore(
     from graphchaos.scenario import load_scenario
 
     loaded = load_scenario(scenario)
-    from graphchaos.explore.search import Search, explore_scenario
+    from graphchaos.search.explorer import Search, explore_scenario
 
     search = Search(only=only or (), depth=depth, budget=budget, drain=drain)
     _conduct(lambda progress: explore_scenario(loaded, search, options, progress))

@@ -41,7 +41,8 @@ class Network:
     name = "direct"
     takes_link_faults = False
 
-    def link(self, host: str, port: int) -> Link:
+    def link(self, host: str, port: int, listen: int = 0) -> Link:
+        """`listen` is the proxy's own port, where there is a proxy. Default: any free one."""
         return Link(host, port)
 
     def close(self) -> None:

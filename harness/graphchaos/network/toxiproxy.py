@@ -81,10 +81,10 @@ class Toxiproxy(Network):
         finally:
             _TRANSPORT.address = None
 
-    def link(self, host: str, port: int) -> Link:
+    def link(self, host: str, port: int, listen: int = 0) -> Link:
         with self.talking():
             name = f"graphchaos-{uuid.uuid4().hex}"
-            return _Proxy(self, self._client.create(f"{host}:{port}", name, f"{LOOPBACK}:0"))
+            return _Proxy(self, self._client.create(f"{host}:{port}", name, f"{LOOPBACK}:{listen}"))
 
     def _check_path(self) -> None:
         """A Toxiproxy that cannot reach us would make every agent look broken."""

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from graphchaos.errors import UsageError
-from graphchaos.explore.summary import merge_explorations
 from graphchaos.results import Run, Trial
 from graphchaos.runs.folder import RunFolder, read_run, results_file
 from graphchaos.runs.publish import Renderer, publish
 from graphchaos.runs.verdict import conclude
+from graphchaos.search.summary import merge_explorations
 
 
 def merge_runs(

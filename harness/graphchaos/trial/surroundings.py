@@ -48,7 +48,7 @@ class Surroundings:
         self._allow = list(self._scenario.allow)
 
     async def set_up(self, ports: dict[str, int] | None = None) -> None:
-        """`ports` are where the gates listen. Default: any free ones."""
+        """`ports` are where clients find the services. Default: any free ones."""
         os.makedirs(self._values["tmp"])
         self._stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
         for name, service in self._scenario.services.items():
@@ -60,11 +60,11 @@ class Surroundings:
         settings = self._seal() | {"log": str(self.seal_log)}
         (self.folder / "seal.json").write_text(json.dumps(settings))
 
-    async def _link(self, host: str, port: int) -> Link:
+    async def _link(self, host: str, port: int, listen: int = 0) -> Link:
         network = self.bench.network
         if not network.takes_link_faults:
             return network.link(host, port)
-        making = asyncio.ensure_future(asyncio.to_thread(network.link, host, port))
+        making = asyncio.ensure_future(asyncio.to_thread(network.link, host, port, listen))
 
         async def close() -> None:
             await asyncio.to_thread((await making).close)
@@ -78,9 +78,10 @@ class Surroundings:
         tls = functools.partial(
             self.bench.authority.serving, self._scenario.services[name].host_names
         )
-        listener = Listener(gate.receive, gate.reject, tls, port)
+        proxied = self.bench.network.takes_link_faults
+        listener = Listener(gate.receive, gate.reject, tls, 0 if proxied else port)
         self._stack.callback(listener.close)
-        link = self._stage.links[name] = await self._link(LOOPBACK, listener.port)
+        link = self._stage.links[name] = await self._link(LOOPBACK, listener.port, port)
         url = self._values[f"{name}.url"] = f"http://{link.host}:{link.port}"
         self._own_env |= gate.fake.environment(url) | {url_variable(name): url}
 

@@ -12,12 +12,12 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from graphchaos.explore.candidates import Candidate
 from graphchaos.faults import BaseFault
 from graphchaos.history.redact import Redactor
 from graphchaos.results import Cause
 from graphchaos.runs.session import Session
 from graphchaos.scenario import Scenario
+from graphchaos.search.candidates import Candidate
 from graphchaos.terminal.text import printable
 from graphchaos.trial import environment
 

@@ -9,17 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphchaos.errors import UsageError
-from graphchaos.explore import crash_map
-from graphchaos.explore.candidates import (
-    DEFAULT_KINDS,
-    KINDS,
-    Candidate,
-    Reach,
-    candidates,
-    signature,
-)
-from graphchaos.explore.failures import save_smallest
-from graphchaos.explore.summary import find_causes
 from graphchaos.history import words
 from graphchaos.history.events import FaultFired
 from graphchaos.options import Options, require_choice
@@ -27,6 +16,17 @@ from graphchaos.results import Exploration, Run
 from graphchaos.runs.engine import Judged, trial_id
 from graphchaos.runs.session import Progress, Session, all_of
 from graphchaos.scenario import Scenario
+from graphchaos.search import crash_map
+from graphchaos.search.candidates import (
+    DEFAULT_KINDS,
+    KINDS,
+    Candidate,
+    Reach,
+    candidates,
+    signature,
+)
+from graphchaos.search.failures import save_smallest
+from graphchaos.search.summary import find_causes
 from graphchaos.values import Invalid, parse_duration
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from graphchaos.explore.candidates import Candidate
 from graphchaos.results import Cell, CellState, CrashRow, Exploration, Trial
+from graphchaos.search.candidates import Candidate
 
 _STATES: dict[str, CellState] = {
     "no_duplicate_effects": "duplicated",
