@@ -1,0 +1,80 @@
+"""Reads a run folder, and writes into it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from graphchaos_reports.words import printable
+
+# An object of results.json, or an event of a history, as the harness saved it.
+Record = dict[str, Any]
+MODES = ("sync", "async", "exit", "own")
+
+
+class UnreadableHistory(ValueError):
+    """Says which file, and why."""
+
+
+def read_events(file: Path, name: str) -> list[Record]:
+    try:
+        lines = file.read_bytes().splitlines()
+    except OSError as error:
+        raise UnreadableHistory(f"{name}: cannot be read: {error.strerror}") from None
+    events = []
+    for number, line in enumerate(lines, 1):
+        try:
+            event = json.loads(line.decode())
+            is_event = isinstance(event["type"], str) and 0 <= event["t"] < float("inf")
+        except (ValueError, KeyError, TypeError, RecursionError):
+            is_event = False
+        if not is_event:
+            raise UnreadableHistory(f"{name}:{number}: not an event")
+        events.append(event)
+    return events
+
+
+class SavedRun:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.path = Path(folder).resolve()
+        self.results: Record = json.loads((self.path / "results.json").read_bytes())
+        self.trials: list[Record] = self.results["trials"]
+        self.by_id = {trial["id"]: trial for trial in self.trials}
+        self.comparison: Record | None = self.results["comparison"]
+        self.verdict: str = (self.comparison or self.results)["verdict"]
+        # Scenario → mode → trials.
+        self.grid: dict[str, dict[str, list[Record]]] = defaultdict(dict)
+        for trial in self.trials:
+            self.grid[trial["scenario"]].setdefault(trial["durability"], []).append(trial)
+        seen = {trial["durability"] for trial in self.trials}
+        self.modes = [mode for mode in MODES if mode in seen] + sorted(seen.difference(MODES))
+
+    def history(self, trial: Record) -> list[Record]:
+        """A run folder may come from anywhere, so a path that leads out of it is not followed."""
+        name = trial["history"]
+        if not name:
+            raise UnreadableHistory("no history was saved")
+        try:
+            file = (self.path / name).resolve()
+            inside = file.is_relative_to(self.path)
+            present = inside and file.is_file()
+        except (OSError, ValueError, RuntimeError):
+            raise UnreadableHistory(f"{name}: not a usable path") from None
+        if not present:
+            raise UnreadableHistory(f"{name}: {'missing' if inside else 'outside the run folder'}")
+        if events := read_events(file, name):
+            return events
+        raise UnreadableHistory(f"{name}: empty")
+
+    def write(self, name: str, text: str) -> None:
+        """Whole or not at all."""
+        partial = self.path / f".{name}.partial"
+        try:
+            partial.unlink(missing_ok=True)
+            partial.write_text(printable(text), encoding="utf-8")
+            partial.replace(self.path / name)
+        finally:
+            partial.unlink(missing_ok=True)

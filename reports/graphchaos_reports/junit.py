@@ -1,0 +1,76 @@
+"""junit.xml: a suite for each scenario and a case for each trial."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from graphchaos_reports import overview
+from graphchaos_reports.folder import Record, SavedRun
+from graphchaos_reports.words import clip
+
+_TAGS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped"}
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def document(run: SavedRun) -> str:
+    root = Element("testsuites", name="graphchaos")
+    for scenario, by_mode in run.grid.items():
+        suite = SubElement(root, "testsuite", name=scenario)
+        suite.extend([_trial_case(trial) for trials in by_mode.values() for trial in trials])
+    if cases := _run_cases(run):
+        SubElement(root, "testsuite", name="graphchaos").extend(cases)
+    for element in (root, *root):
+        cases = element.findall(".//testcase")
+        element.set("tests", str(len(cases)))
+        for attribute, tag in _COUNTS.items():
+            element.set(attribute, str(sum(case.find(tag) is not None for case in cases)))
+        element.set("time", f"{sum(float(case.get('time', 0)) for case in cases):.3f}")
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _trial_case(trial: Record) -> Element:
+    name = f"{trial['durability']}: {trial['label']}"
+    case = Element("testcase", classname=trial["scenario"], name=name)
+    if trial["duration_s"] is not None:
+        case.set("time", f"{trial['duration_s']:.3f}")
+    new = [finding for finding in trial["findings"] if not finding["known"]]
+    known = [finding for finding in trial["findings"] if finding["known"]]
+    if trial["verdict"] != "pass":
+        messages = [finding["message"] for finding in new] or trial["reasons"]
+        replay = [f"replay: {trial['replay']}"] if trial["replay"] else []
+        details = [*map(_finding_text, new), *trial["reasons"], *replay]
+        kind = new[0]["check"] if new else trial["verdict"]
+        _mark(case, trial["verdict"], kind, "; ".join(messages), "\n\n".join(details))
+    if known:
+        texts = (f"known failure: {_finding_text(finding)}" for finding in known)
+        SubElement(case, "system-out").text = "\n\n".join(texts)
+    return case
+
+
+def _finding_text(finding: Record) -> str:
+    lines = (f"{label}: {text}" for label, text in overview.finding_lines(finding))
+    return "\n".join([finding["check"], *lines])
+
+
+def _run_cases(run: SavedRun) -> list[Element]:
+    """So that a run which did not pass never reads as all green."""
+    cases = []
+    if problems := overview.problems(run):
+        cases.append(Element("testcase", classname="graphchaos", name="the run as a whole"))
+        _mark(cases[-1], "inconclusive", "inconclusive", problems[0], "\n".join(problems))
+    if run.comparison and run.verdict != "pass":
+        lines = [
+            f"{change.kind}: {change.scenario} {change.mode}: {change.message}"
+            for change in overview.changes(run)
+        ]
+        cases.append(Element("testcase", classname="graphchaos", name="against the baseline"))
+        _mark(cases[-1], run.verdict, "comparison", overview.headline(run), "\n".join(lines))
+    return cases
+
+
+def _mark(case: Element, verdict: str, kind: str, message: str, details: str) -> None:
+    element = SubElement(case, _TAGS[verdict], message=clip(message))
+    element.text = details
+    if verdict != "skipped":  # The schema gives <skipped> no type.
+        element.set("type", kind)

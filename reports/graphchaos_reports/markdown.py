@@ -1,0 +1,108 @@
+"""summary.md, short enough for a CI job's summary or a pull request."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from graphchaos_reports import overview
+from graphchaos_reports.folder import Record, SavedRun
+from graphchaos_reports.words import clip, plural, printable
+
+T = TypeVar("T")
+_MOST_ITEMS = 20
+_MOST_ROWS = 100
+# Markup, and what GitHub would turn into a link, a mention, an emoji or a formula.
+_MARKUP = re.compile(r"[\\`*\[\]|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+
+
+def document(run: SavedRun) -> str:
+    causes = overview.causes(run)
+    blocks = [f"## graphchaos: {_text(overview.headline(run))}", overview.tally(run)]
+    blocks += _some(overview.problems(run), lambda text: f"**Problem:** {_text(text)}")
+    blocks += _some(run.results["warnings"], lambda text: f"**Warning:** {_text(text)}")
+    blocks += _comparison(run)
+    blocks += _modes(run)
+    blocks += _some([cause for cause in causes if not cause.finding["known"]], _cause)
+    blocks += _some(overview.reasons(run), _reason)
+    blocks += _some([cause for cause in causes if cause.finding["known"]], _known)
+    blocks += _some([each for each in run.results["explorations"] if each["untried"]], _untried)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _text(text: object) -> str:
+    line = printable(clip(" ".join(str(text).split())))
+    return html.escape(_MARKUP.sub(r"\\\g<0>", line), quote=False)
+
+
+def _code(text: str) -> str:
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}sh\n{text}\n{fence}"
+
+
+def _some(items: Sequence[T], show: Callable[[T], str]) -> list[str]:
+    return [*map(show, items[:_MOST_ITEMS]), *_more(len(items) - _MOST_ITEMS)]
+
+
+def _more(count: int) -> list[str]:
+    return [f"… and {count:,} more, in report.html."] if count > 0 else []
+
+
+def _table(headings: Sequence[str], rows: Sequence[Iterable[str]]) -> list[str]:
+    lines = [map(_text, headings), ["---"] * len(headings), *rows[:_MOST_ROWS]]
+    table = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return [table, *_more(len(rows) - _MOST_ROWS)] if rows else []
+
+
+def _modes(run: SavedRun) -> list[str]:
+    def cell(result: overview.ModeResult | None) -> str:
+        if result is None:
+            return "not run"
+        word = f"**{result.word}**" if result.state in ("fail", "inconclusive") else result.word
+        return word + (f" ({_text(result.notes)})" if result.notes else "")
+
+    rows = [
+        [_text(scenario), *(cell(results.get(mode)) for mode in run.modes)]
+        for scenario, results in overview.mode_results(run).items()
+    ]
+    return _table(["scenario", *run.modes], rows)
+
+
+def _comparison(run: SavedRun) -> list[str]:
+    if not run.comparison:
+        return []
+    rows = [
+        map(_text, (each.kind, each.scenario, each.mode, each.message, len(each.trials)))
+        for each in overview.changes(run)
+    ]
+    table = _table(["change", "scenario", "mode", "what", "trials"], rows)
+    against = f"Compared with {_text(run.comparison['against'])}."
+    alone = f"On its own, this run's verdict is {_text(run.results['verdict'])}."
+    return [f"{against} {alone}", *(table or ["Nothing changed."])]
+
+
+def _cause(cause: overview.Cause) -> str:
+    lines = [("summary", cause.summary)] if cause.summary else []
+    lines += [("faults", cause.trial["label"]), *overview.finding_lines(cause.finding)[:20]]
+    lines += [("flaky", "a second run did not fail this way")] if cause.flaky else []
+    parts = [
+        f"### {_text(cause.finding['check'])} in {_text(cause.where)}",
+        "\n".join(f"- **{label}:** {_text(text)}" for label, text in lines),
+    ]
+    return "\n\n".join(parts + ([_code(cause.replay)] if cause.replay else []))
+
+
+def _reason(reason: overview.Reason) -> str:
+    kind = "Skipped" if reason.trial["verdict"] == "skipped" else "Inconclusive"
+    return f"**{kind}** in {_text(reason.where)}: {_text(reason.text)}"
+
+
+def _known(cause: overview.Cause) -> str:
+    return f"**Known failure** in {_text(cause.where)}: {_text(cause.finding['message'])}"
+
+
+def _untried(exploration: Record) -> str:
+    left = f"{len(exploration['untried']):,} of {plural(exploration['planned'], 'trial')}"
+    return f"**Not covered** in {_text(exploration['scenario'])}: {left}"
