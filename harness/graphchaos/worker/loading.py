@@ -66,7 +66,9 @@ async def equip(graph: Any, job: Job, stack: AsyncExitStack, *, is_async: bool) 
         if choice == "own" and not has:
             raise LoadError(f"'{key}: own', but {job.graph} was compiled without one")
     if (kind := job.checkpointer or ("own" if has_saver else "sqlite")) != "own":
-        graph.checkpointer = await savers.open_saver(kind, job, stack, is_async=is_async)
+        graph.checkpointer = await savers.open_saver(
+            kind, job, stack, is_async=is_async, own=graph.checkpointer
+        )
     if (kind := job.store or ("own" if graph.store is not None else "sqlite")) != "own":
         graph.store = await savers.open_store(kind, job, stack, is_async=is_async)
 

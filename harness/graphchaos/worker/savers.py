@@ -21,13 +21,15 @@ from graphchaos.worker.protocol import Job
 _NO_FSYNC = "PRAGMA synchronous=OFF"
 
 
-async def open_saver(kind: str, job: Job, stack: AsyncExitStack, *, is_async: bool) -> Any:
+async def open_saver(
+    kind: str, job: Job, stack: AsyncExitStack, *, is_async: bool, own: Any = None
+) -> Any:
     if kind == "memory":
         return InMemorySaver()
     if kind != "sqlite":
         from graphchaos.worker import server_savers
 
-        return await server_savers.open_saver(kind, job, stack, is_async=is_async)
+        return await server_savers.open_saver(kind, job, stack, is_async=is_async, own=own)
     file = os.path.join(job.scratch, "checkpoints.sqlite")
     if is_async:
         connection = await stack.enter_async_context(aiosqlite.connect(file))
