@@ -46,6 +46,9 @@ class Databases:
         finally:
             await asyncio.shield(asyncio.to_thread(server.give_back, await taking, thread))
 
+    async def was_used(self, kind: str, lease: Lease, thread: str) -> bool:
+        return await asyncio.to_thread(self._servers[kind].was_used, lease, thread)
+
     async def close(self) -> None:
         await asyncio.shield(asyncio.to_thread(self._close))
 

@@ -45,6 +45,9 @@ class Lease:
 class Server(Protocol):
     def take(self) -> Lease: ...
 
+    def was_used(self, lease: Lease, thread: str) -> bool:
+        """Whether the trial on `thread` has put anything there."""
+
     def give_back(self, lease: Lease, thread: str) -> None:
         """Removes what the trial on `thread` has left there."""
 

@@ -66,6 +66,11 @@ class Postgres:
             self._admin = server.when_ready(lambda: self._connect(settings), psycopg.Error)
         stack.callback(self._close)
         info = self._admin.info
+        # Nobody can be connected to template0, which would make the copy fail.
+        self._create = "CREATE DATABASE {} TEMPLATE template0"
+        if not url and info.server_version >= 150000:
+            # Twice as fast, but it forces checkpoints, which a shared server would feel.
+            self._create += " STRATEGY file_copy"
         options = {key: value for key, value in settings.items() if key not in _ADDRESS}
         self._server = Lease(
             scheme="postgresql",
@@ -82,8 +87,8 @@ class Postgres:
             self._drop_abandoned()
 
     def _connect(self, settings: dict[str, Any]) -> psycopg.Connection[Any]:
-        ours = {"connect_timeout": CONNECT_TIMEOUT_S} | settings | {"application_name": self._run}
-        return psycopg.connect(**ours, autocommit=True)
+        ours: dict[str, Any] = {"connect_timeout": CONNECT_TIMEOUT_S, **settings}
+        return psycopg.connect(**ours | {"application_name": self._run}, autocommit=True)
 
     def _talking(self) -> Any:
         server = self._server
@@ -116,9 +121,13 @@ class Postgres:
         name = f"{self._run}_{next(self._numbers)}"
         self._made.add(name)
         with self._talking():
-            # Nobody can be connected to template0, which would make the copy fail.
-            self._execute("CREATE DATABASE {} TEMPLATE template0", name)
+            self._execute(self._create, name)
         return replace(self._server, database=name)
+
+    def was_used(self, lease: Lease, thread: str) -> bool:
+        url = lease.parts(lease.host, lease.port)["url"]
+        with self._talking(), self._connect(conninfo_to_dict(url)) as connection:
+            return bool(connection.execute("SELECT FROM pg_stat_user_tables").rowcount)
 
     def give_back(self, lease: Lease, thread: str) -> None:
         with self._talking():

@@ -93,13 +93,21 @@ class Redis:
         except IndexError:
             raise HarnessError("Redis has no database left for a trial. Lower --jobs.") from None
 
+    def was_used(self, lease: Lease, thread: str) -> bool:
+        with self._talking(), self._client(lease) as client:
+            return bool(_keys(client, thread) if self._free is None else client.dbsize())
+
     def give_back(self, lease: Lease, thread: str) -> None:
         with self._talking(), self._client(lease) as client:
             if self._free is not None:
                 client.flushdb()
                 self._free.append(int(lease.database))
-            elif thread and (keys := list(client.scan_iter(f"*{thread}*", count=10_000))):
+            elif keys := _keys(client, thread):
                 client.unlink(*keys)
+
+
+def _keys(client: Any, thread: str) -> list[bytes]:
+    return list(client.scan_iter(f"*{thread}*", count=10_000)) if thread else []
 
 
 def _parse(url: str) -> Lease:

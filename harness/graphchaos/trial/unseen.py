@@ -4,14 +4,26 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 from graphchaos.faults import CHECKPOINTER, LinkFault
-from graphchaos.history.events import FaultWindow, Request, TurnEnded, TurnStarted, Write
+from graphchaos.history.events import (
+    Event,
+    FaultWindow,
+    PointReached,
+    ProcessReady,
+    Request,
+    Signal,
+    TurnEnded,
+    TurnStarted,
+    Write,
+)
 from graphchaos.trial.stage import Stage
 
 
-def add_to_history(stage: Stage, seal_log: Path) -> None:
+def add_to_history(stage: Stage, seal_log: Path, *, server_used: bool = True) -> None:
+    """`server_used` is False for a command that left nothing on the checkpointer's server."""
     attempts: list[tuple[str, float]] = []
     if seal_log.exists():
         for line in seal_log.read_bytes().splitlines(keepends=True):
@@ -24,8 +36,9 @@ def add_to_history(stage: Stage, seal_log: Path) -> None:
     for fault in stage.faults:
         if isinstance(fault, LinkFault) and not stage.board.state(fault).hits:
             for opened, closed in _windows(stage, fault):
-                if fault.service == CHECKPOINTER:
-                    _meet_checkpointer(stage, fault, opened, closed)
+                on_saver = fault.service == CHECKPOINTER and server_used
+                if on_saver and _meets_checkpointer(stage, fault, opened, closed):
+                    stage.board.fired(fault, t=opened, service=CHECKPOINTER)
                 for service, t in attempts:
                     if service == fault.service and opened <= t <= closed:
                         _add_attempt(stage, fault, t)
@@ -37,24 +50,51 @@ def _windows(stage: Stage, fault: LinkFault) -> list[tuple[float, float]]:
     return list(zip(edges[::2], [*edges[1::2], math.inf], strict=False))
 
 
-def _meet_checkpointer(stage: Stage, fault: LinkFault, opened: float, closed: float) -> None:
+def _meets_checkpointer(stage: Stage, fault: LinkFault, opened: float, closed: float) -> bool:
     """Database drivers are native code, so what we know of the saver's use stands for its traffic.
 
-    An outage that opened and closed between two writes has still cut the saver's connection.
+    An outage that opened and closed between two uses has still cut the saver's connection.
     """
+    uses = _turns if stage.scenario.command else _reads_and_writes
+    by_process: dict[int, list[Event]] = {}
     for event in sorted(stage.events, key=lambda event: event.t):
-        if isinstance(event, Write):
-            overlaps = event.t >= opened and event.t - event.duration_s <= closed
-            met = overlaps or (fault.cuts_connections and event.t >= opened)
-        else:
-            # A turn reads its thread as it starts. Of a command we know no more than that.
-            reads = isinstance(event, TurnStarted) or (
-                isinstance(event, TurnEnded) and stage.scenario.command is not None
-            )
-            met = reads and opened <= event.t <= closed
-        if met:
-            return stage.board.fired(fault, t=opened, service=CHECKPOINTER)
-    return None
+        by_process.setdefault(event.process, []).append(event)
+    for events in by_process.values():
+        ready = next((e.t for e in events if isinstance(e, ProcessReady)), math.inf)
+        for began, ended in uses(events):
+            if ended >= opened and (
+                began <= closed or (fault.cuts_connections and ready <= closed)
+            ):
+                return True
+    return False
+
+
+def _reads_and_writes(events: list[Event]) -> Iterator[tuple[float, float]]:
+    """When one process used the saver, from and to."""
+    unfinished: dict[str, float] = {}
+    started = False
+    for event in events:
+        match event:
+            case TurnStarted():  # A turn reads its thread as it starts.
+                started = True
+                yield event.t, event.t
+            case TurnEnded() if not started:  # A restart that did not get that far.
+                yield event.t, event.t
+            case PointReached() if event.name.endswith(":before"):
+                unfinished[event.name.removesuffix(":before")] = event.t
+            case Signal(point=str(point)):  # Killed before that write was sent.
+                unfinished.pop(point.removesuffix(":before"), None)
+            case Write():
+                unfinished.pop(event.name, None)
+                if event.duration_s:  # Else an injected error took its place.
+                    yield event.t - event.duration_s, event.t
+    for began in unfinished.values():
+        yield began, events[-1].t
+
+
+def _turns(events: list[Event]) -> Iterator[tuple[float, float]]:
+    """Of a command we know only that it reads its thread as a turn starts, and saves as it ends."""
+    return ((e.t, e.t) for e in events if isinstance(e, TurnStarted | TurnEnded))
 
 
 def _add_attempt(stage: Stage, fault: LinkFault, t: float) -> None:
