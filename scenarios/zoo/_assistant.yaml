@@ -1,0 +1,2 @@
+extends: _zoo.yaml
+input: {messages: [{role: user, content: Please see to order A-17.}]}

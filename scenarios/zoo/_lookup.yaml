@@ -1,0 +1,3 @@
+extends: _zoo.yaml
+input: {query: chaos engineering}
+services: [wikipedia]

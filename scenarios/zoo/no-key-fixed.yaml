@@ -1,0 +1,5 @@
+description: The key is made from the order id.
+extends: no-key.yaml
+graph: agents/checkout.py:keyed
+expect: {effects: {payments: 1}}
+known_failures: {}
