@@ -35,9 +35,10 @@ class Invalid(ValueError):
 def suggest(word: object, choices: Iterable[str]) -> str:
     """The end of a message about a wrong word: the nearest spelling, or else all of them."""
     valid = sorted(choices)
-    near = difflib.get_close_matches(str(word).lower(), valid, n=1)
+    by_lower_case = {choice.lower(): choice for choice in valid}
+    near = difflib.get_close_matches(str(word).lower()[:100], by_lower_case, n=1)
     if near:
-        return f"Did you mean '{near[0]}'?"
+        return f"Did you mean '{by_lower_case[near[0]]}'?"
     return f"Choose from: {', '.join(valid)}." if valid else "There are none."
 
 
@@ -74,8 +75,13 @@ class Spec(BaseModel):
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 
-_DURATION = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)\s*([a-z]*)")
-_UNIT_S = {"": 1.0, "ms": 0.001, "s": 1.0, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
+_DURATION = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)\s*([a-z]*)")
+_UNIT_S = {
+    **dict.fromkeys(("ms", "millisecond", "milliseconds"), 0.001),
+    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hour", "hours"), 3600.0),
+}
 _LONGEST_S = 365 * 24 * 3600
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from graphchaos.cli import running
+from graphchaos.cli import preparing, running
 from graphchaos.errors import HarnessError, UsageError
 from graphchaos.terminal.text import printable
 
@@ -20,7 +20,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (running.run, running.explore, running.compare, running.report):
+for _command in (
+    *(running.run, running.explore, running.compare, running.report),
+    *(preparing.init, preparing.validate, preparing.schema, preparing.doctor, preparing.serve),
+):
     app.command()(_command)
 
 

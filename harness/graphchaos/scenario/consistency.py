@@ -28,7 +28,9 @@ from graphchaos_fakes import FAKES
 _GRAPH_ONLY = ("config", "context", "invoke", "answers", "store")
 
 
-def contradictions(scenario: Scenario) -> Iterator[Invalid]:
+def contradictions(scenario: Scenario, *, needs_agent: bool) -> Iterator[Invalid]:
+    if needs_agent and scenario.graph is None and scenario.command is None:
+        yield Invalid("a scenario needs either 'graph' or 'command'")
     yield from _target(scenario)
     yield from _hosts(scenario)
     yield from _expectations(scenario)
@@ -47,15 +49,19 @@ def _undeclared(scenario: Scenario, names: Iterable[str], *at: str) -> Iterator[
 
 def _target(scenario: Scenario) -> Iterator[Invalid]:
     stated = scenario.model_fields_set
-    if (scenario.graph is None) == (scenario.command is None):
-        yield Invalid("a scenario needs either 'graph' or 'command'", "command")
+    if scenario.graph is not None and scenario.command is not None:
+        yield Invalid("give 'graph' or 'command', not both", "command")
     if {"input", "inputs"} <= stated:
         yield Invalid("give 'input' or 'inputs', not both", "inputs")
     if scenario.command is None:
         if OWN_MODE in scenario.modes:
             yield Invalid("'own' is the mode of a command. Use sync, async or exit.", "durability")
-        if "thread_id" in (scenario.config.get("configurable") or {}):
-            yield Invalid("every trial has a new thread id; ${thread} holds it", "config")
+        configurable = scenario.config.get("configurable") or {}
+        if not isinstance(configurable, dict):
+            yield Invalid("should be a mapping of keys", "config", "configurable")
+        elif "thread_id" in configurable:
+            problem = "every trial has a new thread id; ${thread} holds it"
+            yield Invalid(problem, "config", "configurable", "thread_id")
         return
     for key in stated.intersection(_GRAPH_ONLY):
         yield Invalid(f"'{key}' applies to a graph, not to a command", key)

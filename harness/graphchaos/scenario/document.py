@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,12 @@ from graphchaos import limits
 from graphchaos.errors import UsageError
 
 Keys = tuple[str | int, ...]
+# Settings that are text, where `1.10` and `007` must not pass through a number.
+_TEXT = re.compile(
+    r"name|description|env\.[^.]+|command\.(headers\.[^.]+|(run|fails_if)(\.\d+)?)"
+    r"|faults(\.\d+)?\.when|expect\.answer\.contains(\.\d+)?"
+    r"|services(\.\d+)?\.[^.]+\.(routes|script)(\.\d+)?\.(when|say|text|headers\.[^.]+)"
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,13 @@ class Document:
 class _Constructor(SafeConstructor):
     """Dates stay text, as in YAML 1.2's core schema, so that inputs reach the agent as written."""
 
+    def construct_text(self, node: ScalarNode) -> str:
+        # JSON writes an emoji as two escapes, and YAML would leave them as two halves.
+        text: str = self.construct_scalar(node)
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
+
+_Constructor.add_constructor("tag:yaml.org,2002:str", _Constructor.construct_text)
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_scalar)
 _Constructor.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_scalar)
 
@@ -99,6 +112,10 @@ class _Survey:
 
     def of(self, root: Node) -> dict[Keys, Place]:
         self._visit(root, (), 0)
+        # A service is known by its name, even where the file lists it by position.
+        for keys, place in list(self._places.items()):
+            if keys[:1] == ("services",) and keys[2:] and isinstance(keys[1], int):
+                self._places["services", *keys[2:]] = place
         return self._places
 
     def _place(self, node: Node) -> Place:
@@ -115,9 +132,13 @@ class _Survey:
         if isinstance(node, SequenceNode):
             for index, item in enumerate(node.value):
                 self._places[*keys, index] = self._place(item)
+                if keys == ("services",) and isinstance(item, ScalarNode):
+                    self._places[*keys, item.value] = self._place(item)
                 self._visit(item, (*keys, index), depth + 1)
         elif isinstance(node, MappingNode):
             self._visit_mapping(node, keys, depth)
+        elif node.tag.endswith((":int", ":float")) and _TEXT.fullmatch(".".join(map(str, keys))):
+            node.tag = "tag:yaml.org,2002:str"
 
     def _visit_mapping(self, node: MappingNode, keys: Keys, depth: int) -> None:
         stated: dict[str, Place] = {}

@@ -40,6 +40,8 @@ def _variable_name(name: str) -> str:
 
 
 def _variable_text(value: Any) -> Any:
+    if isinstance(value, str) and "\0" in value:
+        raise Invalid("a value cannot hold a NUL character")
     return str(value).lower() if isinstance(value, bool) else "" if value is None else value
 
 
@@ -64,7 +66,9 @@ class Scenario(Spec):
     name: str = Field("", description="Default: the file's stem.")
     description: str = Field("", description="Shown in the report.")
     extends: str | None = Field(None, description="A scenario file whose keys this one inherits.")
-    graph: str | None = Field(None, description="file.py:name, langgraph.json:name or module:name.")
+    graph: str | None = Field(
+        None, min_length=1, description="file.py:name, langgraph.json:name or module:name."
+    )
     command: Command | None = Field(None, description="A server to test, in place of `graph`.")
     root: str | None = Field(None, description="The agent's working directory.")
     input: Any = Field(None, description="The input of the only turn.")

@@ -24,6 +24,11 @@ def is_file(where: str) -> bool:
     return where.endswith((".py", ".json"))
 
 
+def locate(path: str, folder: Path) -> Path:
+    """A path as a scenario states it, perhaps one written on Windows."""
+    return (folder / Path(path.replace("\\", "/")).expanduser()).resolve()
+
+
 def anchor(reference: str, folder: Path) -> str:
     """The reference with its file, if it has one, made absolute."""
     where, name = split_reference(reference)
@@ -31,7 +36,7 @@ def anchor(reference: str, folder: Path) -> str:
         if not re.fullmatch(r"\w+(\.\w+)*", where):
             raise Invalid(f"'{where}' is neither a .py file, a {MANIFEST} nor a module")
         return f"{where}:{name}"
-    file = (folder / Path(where.replace("\\", "/")).expanduser()).resolve()
+    file = locate(where, folder)
     if not file.is_file():
         beside = [other.name for other in file.parent.glob(f"*{file.suffix}")]
         raise Invalid(f"{file} does not exist. {suggest(file.name, beside) if beside else ''}")
@@ -45,6 +50,9 @@ def read_manifest(file: Path) -> dict[str, Any]:
         raise Invalid(f"{file} cannot be read as JSON: {error}") from None
     if not isinstance(manifest, dict):
         raise Invalid(f"{file} should hold a JSON object")
+    for key, kind, shape in (("graphs", dict, "an object"), ("dependencies", list, "a list")):
+        if not isinstance(manifest.get(key) or kind(), kind):
+            raise Invalid(f"{file}: '{key}' should be {shape}")
     return manifest
 
 

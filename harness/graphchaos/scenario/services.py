@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import re
 from functools import partial
 from typing import Annotated, Any, Self
@@ -84,6 +85,14 @@ class Service(Spec):
         return list(FAKES[self.kind].hosts)
 
 
+def kind_at(host: str) -> str | None:
+    """The built-in kind that stands for a real host."""
+    for kind, fake in FAKES.items():
+        if any(fnmatch.fnmatchcase(host.lower(), pattern) for pattern in fake.hosts):
+            return kind
+    return None
+
+
 def url_variable(service: str) -> str:
     return f"{service.upper().replace('-', '_')}_URL"
 
@@ -91,15 +100,19 @@ def url_variable(service: str) -> str:
 def _by_name(section: Any) -> Any:
     """`[payments, {crm: …}]`, `payments` and a mapping all become name → settings."""
     named: dict[Any, Any] = {}
-    for item in section if isinstance(section, list) else [section]:
-        for name, settings in (item if isinstance(item, dict) else {str(item): None}).items():
+    taken: set[str] = set()
+    for item in section if isinstance(section, list | tuple) else [section]:
+        if not isinstance(item, str | dict):
+            raise Invalid(f"a service is a kind, or name: settings, not {item!r:.60}")
+        for name, settings in (item if isinstance(item, dict) else {item: None}).items():
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", str(name)) or name in _RESERVED:
                 rule = f"letters, digits, _ and -, and not {', '.join(sorted(_RESERVED))}"
                 raise Invalid(f"'{name}' cannot name a service. Use {rule}.", name)
-            if url_variable(name) in map(url_variable, named):
+            if url_variable(str(name)) in taken:
                 raise Invalid(f"service '{name}' is declared twice", name)
+            taken.add(url_variable(str(name)))
             if settings is None or isinstance(settings, dict):
-                settings = {"kind": name} | (settings or {})
+                settings = (settings or {}) | {"kind": (settings or {}).get("kind") or name}
             named[name] = settings
     return named
 

@@ -8,13 +8,13 @@ from typing import Any
 
 EXPANDED_KEYS = ("env", "command", "input", "inputs", "config", "context")
 SERVER_PARTS = ("url", "host", "port", "user", "password", "database")
-_REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")
+_REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 
 
 def expand(value: Any, lookup: Callable[[str], str]) -> Any:
     """A copy of `value` with each `${name}` replaced, once. `$${` stands for a plain `${`."""
     if isinstance(value, str):
-        return _REFERENCE.sub(lambda m: m[0][1:] if m[1] else lookup(m[2].strip()), value)
+        return _REFERENCE.sub(lambda m: "${" if m[1] is None else lookup(m[1].strip()), value)
     if isinstance(value, list):
         return [expand(item, lookup) for item in value]
     if isinstance(value, dict):
@@ -25,7 +25,7 @@ def expand(value: Any, lookup: Callable[[str], str]) -> Any:
 def references(value: Any, *at: str | int) -> Iterator[tuple[str, tuple[str | int, ...]]]:
     """Each name that `value` refers to, with the keys that lead to it."""
     if isinstance(value, str):
-        yield from ((m[2].strip(), at) for m in _REFERENCE.finditer(value) if not m[1])
+        yield from ((m[1].strip(), at) for m in _REFERENCE.finditer(value) if m[1] is not None)
     elif isinstance(value, list | dict):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from references(item, *at, key)

@@ -1,0 +1,91 @@
+"""The commands that start a scenario, check it, and check the machine."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from graphchaos.cli.running import Network
+from graphchaos.errors import UsageError
+from graphchaos.options import CHOICES, require_choice
+from graphchaos.terminal.text import printable
+
+
+def _say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def init(
+    folder: Annotated[Path, Argument(help="The project's folder.")] = Path(),
+    discover: Annotated[
+        bool, Option("--discover", help="Run each graph, sealed in, to find its services.")
+    ] = False,
+    examples: Annotated[
+        bool, Option("--examples", help="Copy the example scenarios and agents instead.")
+    ] = False,
+) -> None:
+    """Write a starter scenario for each graph. No file is ever replaced."""
+    if discover and examples:
+        raise UsageError("give --discover or --examples, not both")
+    try:
+        if examples:
+            from graphchaos.onboarding.examples import copy_examples
+
+            copy_examples(folder, _say)
+        else:
+            from graphchaos.onboarding.init import write_starters
+
+            write_starters(folder, _say, discover=discover)
+    except OSError as error:
+        raise UsageError(f"{error.filename or folder}: {error.strerror}") from None
+
+
+def validate(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scenario files or folders.")],
+) -> None:
+    """Check scenarios without running them."""
+    from graphchaos.scenario import find_scenarios
+
+    for scenario in find_scenarios(paths):
+        _say(f"{scenario.file}: ok")
+
+
+def schema() -> None:
+    """Print the JSON Schema of a scenario, for your editor."""
+    import json
+
+    from graphchaos.scenario.schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+
+
+def doctor() -> None:
+    """Say what this machine has, and how to get the rest."""
+    from graphchaos.onboarding.doctor import examine
+
+    parts = list(examine())
+    for part in parts:
+        _say(f"{part.state:8}{part.name:12}{part.detail}")
+    raise typer.Exit(3 if any(part.state == "broken" for part in parts) else 0)
+
+
+def serve(
+    scenario: Annotated[Path, Argument(help="A scenario file. It needs no graph.")],
+    port: Annotated[
+        int | None, Option(metavar="N", help="Give the services ports N, N+1, … in their order.")
+    ] = None,
+    network: Network = "auto",
+) -> None:
+    """Keep a scenario's fakes up, with its request and link faults."""
+    require_choice("network", network, CHOICES["network"])
+    from graphchaos.scenario.load import load_services
+
+    loaded = load_services(scenario)
+    import asyncio
+
+    from graphchaos.serve import serve
+
+    asyncio.run(serve(loaded, network=network, port=port))

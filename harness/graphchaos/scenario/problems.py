@@ -1,0 +1,55 @@
+"""Puts what is wrong with a scenario into words, with its file and line."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pydantic_core import ErrorDetails
+
+from graphchaos.errors import UsageError
+from graphchaos.history.redact import Redactor
+from graphchaos.scenario.document import Document
+from graphchaos.values import Invalid, suggest
+
+_MOST_PROBLEMS = 10
+_LONGEST_LINE = 600
+
+
+@contextmanager
+def reported(document: Document, *at: str) -> Iterator[None]:
+    """For work on the paths that the key at `at` names."""
+    try:
+        yield
+    except (ValueError, OSError, RuntimeError) as problem:
+        raise usage_error(document, [Invalid(str(problem), *at)]) from None
+
+
+def from_pydantic(error: ErrorDetails) -> Invalid:
+    kind, at, context = error["type"], error["loc"], error.get("ctx", {})
+    cause = context.get("error")
+    if isinstance(cause, ValueError):
+        return Invalid(str(cause), *at, *getattr(cause, "at", ()))
+    if kind in ("literal_error", "union_tag_invalid"):
+        word = context.get("tag", error["input"])
+        choices = re.findall(r"'([^']*)'", context.get("expected") or context["expected_tags"])
+        return Invalid(f"'{word}' is not valid here. {suggest(word, choices)}", *at, "type")
+    if kind in ("missing", "union_tag_not_found"):
+        return Invalid(f"'{at[-1] if kind == 'missing' else 'type'}' is missing", *at)
+    if kind == "extra_forbidden":
+        return Invalid(f"unknown key '{at[-1]}'", *at)
+    mapping = kind in ("model_type", "dict_type", "model_attributes_type")
+    message = "should be a mapping of keys" if mapping else error["msg"].removeprefix("Input ")
+    return Invalid(f"{message}, not {error['input']!r:.60}", *at)
+
+
+def usage_error(document: Document, problems: Iterable[Invalid]) -> UsageError:
+    lines = []
+    for problem in itertools.islice(problems, _MOST_PROBLEMS):
+        keys, place = document.locate(problem.at)
+        path = ".".join(map(str, keys if place else problem.at))
+        cause = Redactor().text(str(problem).strip()[:_LONGEST_LINE])
+        lines.append(": ".join(filter(None, (str(place or "scenario"), path[:200], cause))))
+    return UsageError("\n".join(dict.fromkeys(lines)))

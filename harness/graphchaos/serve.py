@@ -1,0 +1,155 @@
+"""`chaos serve`: a scenario's fakes and their faults, kept up for use by hand."""
+
+from __future__ import annotations
+
+import asyncio
+import shlex
+import signal
+import socket
+import sys
+from contextlib import AsyncExitStack
+
+from graphchaos import limits, points
+from graphchaos.errors import UsageError
+from graphchaos.faults import CHECKPOINTER, BaseFault, LinkFault, ServiceFault
+from graphchaos.gate.gate import Gate
+from graphchaos.history import events
+from graphchaos.history.redact import Redactor
+from graphchaos.network.base import GET_TOXIPROXY, LOOPBACK, Network
+from graphchaos.scenario import Scenario, variables
+from graphchaos.terminal.text import printable
+from graphchaos.trial import environment
+from graphchaos.trial.bench import TrialSpec, open_bench
+from graphchaos.trial.stage import Stage
+from graphchaos.trial.surroundings import Surroundings
+from graphchaos_fakes import warm_up
+
+_LAST_PORT = 65535
+
+
+class LoggingStage(Stage):
+    """Prints what a trial would keep, so that it can run for days."""
+
+    def __init__(self, scenario: Scenario, faults: list[BaseFault]) -> None:
+        self._redactor = Redactor(environment.secrets(scenario))
+        self._applied: set[int] = set()
+        super().__init__(scenario, faults, fast=False)
+
+    def say(self, text: str) -> None:
+        print(printable(self._redactor.text(text)), file=sys.stderr, flush=True)
+
+    def doubt(self, reason: str, message: str, subject: str | None = None) -> None:
+        self.say(message)
+
+    def add(self, event: events.Event) -> None:
+        if text := self._describe(event):
+            self.say(f"{event.t:9.3f}s  {text}")
+        if isinstance(event, events.Request):
+            self.calls.all[:] = [c for c in self.calls.all if not c.answered and not c.hangup]
+            self._applied &= {call.id for call in self.calls.all}
+            if event.id % limits.TRIAL_EVENTS == 0:
+                self._forget(event.id)
+
+    def _describe(self, event: events.Event) -> str | None:
+        match event:
+            case events.FaultFired():
+                return f"#{event.request} fault: {event.label}"
+            case events.FaultWindow():
+                return f"fault {'on' if event.open else 'off'}: {self.faults[event.fault].label()}"
+            case events.Effect():
+                self._applied.add(event.request)
+            case events.Hangup():
+                return f"{self._request(event.request)} -> the client left"
+            case events.Response():
+                fate = [event.status, event.spoiled, event.replayed and "replayed"]
+                fate.append(event.request in self._applied and "effect applied")
+                told = ", ".join(str(part) for part in fate if part)
+                return f"{self._request(event.request)} -> {told}"
+        return None
+
+    def _request(self, id: int) -> str:
+        sent = (call.event for call in self.calls.all if call.id == id)
+        return f"#{id}" + "".join(f" {r.service} {r.method} {r.path[:200]}" for r in sent)
+
+    def _forget(self, requests: int) -> None:
+        self.say(f"After {requests:,} requests, the fakes forget their objects and keys.")
+        for name, gate in self.gates.items():
+            vars(gate).update(vars(Gate(self, name, self.scenario.services[name])))
+
+
+def why_not(fault: BaseFault, scenario: Scenario, network: Network) -> str | None:
+    """Why a fault cannot apply when we do not run the agent."""
+    if not isinstance(fault, ServiceFault):
+        return "it acts on the agent's process, which only `chaos run` controls"
+    if fault.service == CHECKPOINTER:
+        return "no checkpointer is served"
+    if fault.service not in scenario.services:
+        return "a function lives in the agent's process"
+    if fault.turns is not None:
+        return "there are no turns here. Use `from` and `for`"
+    if isinstance(fault.from_, str):
+        point = points.parse(fault.from_)
+        if point.kind != "service" or point.subject not in scenario.services:
+            return f"{point} is inside the agent's process"
+    if isinstance(fault, LinkFault) and not network.takes_link_faults:
+        return f"it needs Toxiproxy. {GET_TOXIPROXY.rstrip('.')}"
+    return None
+
+
+def _fixed_ports(names: list[str], first: int) -> dict[str, int]:
+    if not 1 <= first <= _LAST_PORT - len(names) + 1:
+        raise UsageError(f"--port {first}: the ports must lie between 1 and {_LAST_PORT}")
+    ports = {name: first + index for index, name in enumerate(names)}
+    for name, port in ports.items():
+        try:
+            socket.create_server((LOOPBACK, port)).close()
+        except OSError as error:
+            raise UsageError(f"--port {first}: {name} cannot have {port}: {error}") from None
+    return ports
+
+
+def _exports(scenario: Scenario, place: Surroundings) -> dict[str, str]:
+    """The services' variables, and those of `env` that are made from their URLs."""
+    urls = {f"{name}.url" for name in scenario.services}
+    exports = dict(place.service_variables)
+    for name, value in scenario.env.items():
+        used = {reference for reference, _ in variables.references(value)}
+        if used and used <= urls and name.isidentifier():
+            exports[name] = place.expand(value)
+    return exports
+
+
+async def serve(written: Scenario, *, network: str, port: int | None) -> None:
+    services = {name: spec for name, spec in written.services.items() if not spec.is_function}
+    if not services:
+        raise UsageError(f"{written.file}: it has no HTTP services to serve")
+    scenario = written.model_copy(
+        update={"services": services, "command": None, "checkpointer": None, "store": None}
+    )
+    ports = None if port is None else _fixed_ports(list(services), port)
+    stopped = asyncio.get_running_loop().create_future()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.cancel)
+
+    async with AsyncExitStack() as stack:
+        opening = open_bench([], network=network, isolation="spawn", warn=lambda _: None)
+        bench = await stack.enter_async_context(opening)
+        warm_up()
+        reasons = [(fault, why_not(fault, scenario, bench.network)) for fault in scenario.faults]
+        stage = LoggingStage(scenario, [fault for fault, reason in reasons if reason is None])
+        place = Surroundings(bench, TrialSpec(scenario, "own"), stage, stack)
+        try:
+            await place.set_up(ports)
+            for fault, reason in reasons:
+                if reason:
+                    stage.say(f"Not applied: {fault.label()}: {reason}.")
+            await stage.pacer.spawn(stage.board.begin_turn(1))
+            for name, value in _exports(scenario, place).items():
+                print(printable(f"export {name}={shlex.quote(value)}"))
+            sys.stdout.flush()
+            stage.say(f"Serving {', '.join(services)} ({bench.network.name}). Ctrl-C stops.")
+            await asyncio.wait([stopped, stage.pacer.failure], return_when=asyncio.FIRST_COMPLETED)
+            if stage.pacer.failure.done():
+                stage.pacer.failure.result()
+        finally:
+            await stage.pacer.close()
