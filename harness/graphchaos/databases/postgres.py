@@ -34,9 +34,9 @@ _OLDEST = 13  # For DROP DATABASE … WITH (FORCE).
 _ADDRESS = ("host", "hostaddr", "port", "user", "password", "dbname", "service")
 # A run's connection carries the name that its databases start with.
 _ABANDONED = """
-    SELECT datname FROM pg_database
+    SELECT datname FROM pg_database d
     WHERE datname ~ '^graphchaos_[0-9a-f]{16}_[0-9]+$' AND pg_get_userbyid(datdba) = current_user
-      AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = left(datname, 27))
+      AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = left(d.datname, 27))
 """
 _HANG_UP = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
 _HANG_UP_POLLS = 20
