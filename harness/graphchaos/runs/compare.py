@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,49 +12,76 @@ from graphchaos.history import words
 from graphchaos.results import FORMAT, Change, Comparison, Finding, Run, Trial, Verdict
 
 _NOISE_S = 0.05  # A recovery this much slower is never a slowdown, whatever the ratio.
+# Their findings name no service or node, and are told apart by what the scenario asked for.
+_KNOWN_BY_EXPECTATION = ("custom", "state", "known_failures")
+
+_Key = tuple[str, str, str, str]
+_Note = tuple[Any, str]  # A change's kind and message.
+
+
+def _key(finding: Finding) -> _Key:
+    expected = finding.expected if finding.check in _KNOWN_BY_EXPECTATION else ""
+    return finding.check, finding.service or "", finding.node or "", expected
+
+
+def _name(finding: Finding) -> str:
+    check, service, node, expected = _key(finding)
+    place = " in ".join(filter(None, (service, node))) or expected
+    return f"{check} ({place})" if place else check
 
 
 def baseline_text(run: Run) -> str:
-    """Only what `compare` needs and what repeats: no times, ids, paths or messages."""
-
-    def kept(trial: Trial) -> dict[str, Any]:
-        fields = {"id", "scenario", "durability", "baseline", "explored", "label", "verdict"}
-        causes = sorted({(f.check, f.service or "", f.node or "", f.known) for f in trial.findings})
-        findings = [
-            {
-                "check": check,
-                "message": "",
-                "service": service or None,
-                "node": node or None,
-                "known": known,
-            }
-            for check, service, node, known in causes
-        ]
-        duplicates = {name: count for name, count in sorted(trial.duplicates.items()) if count}
-        stated = trial.model_dump(include=fields, exclude_defaults=True)
-        return stated | {k: v for k, v in (("findings", findings), ("duplicates", duplicates)) if v}
-
+    """Only what `compare` needs and what repeats: no times, paths or messages."""
     ordered = sorted(run.trials, key=lambda t: (t.scenario, t.durability, t.label, t.id))
-    trials = ",\n".join(json.dumps(kept(trial)) for trial in ordered)
-    head = json.dumps({"format": FORMAT, "verdict": run.verdict, "network": "any"})
-    return f'{head.removesuffix("}")}, "trials": [\n{trials}\n]}}\n'
+    head: dict[str, Any] = {"format": FORMAT, "verdict": run.verdict, "network": "any"}
+    if run.problems:
+        head["problems"] = run.problems
+    if run.shard:
+        planned = [each.model_dump(include={"name", "modes"}) for each in run.scenarios]
+        head |= {"shard": run.shard, "command": run.command, "scenarios": planned}
+    trials = ",\n".join(json.dumps(_steady_part(trial)) for trial in ordered)
+    return f'{json.dumps(head).removesuffix("}")}, "trials": [\n{trials}\n]}}\n'
+
+
+def _steady_part(trial: Trial) -> dict[str, Any]:
+    fields = {"id", "scenario", "durability", "baseline", "explored", "label", "verdict"}
+    findings = []
+    for key, finding in sorted({_key(f): f for f in trial.findings}.items()):
+        stated = dict(zip(("check", "service", "node", "expected"), key, strict=True))
+        findings.append(_without_blanks(stated | {"known": finding.known}) | {"message": ""})
+    return trial.model_dump(include=fields, exclude_defaults=True) | _without_blanks(
+        {
+            "faults": [{k: f[k] for k in ("type", "signal") if k in f} for f in trial.faults],
+            "findings": findings,
+            "reasons": ["not kept in a baseline"] if trial.reasons else [],
+            "duplicates": _without_blanks(dict(sorted(trial.duplicates.items()))),
+            "lost": _without_blanks(dict(sorted(trial.lost.items()))),
+        }
+    )
+
+
+def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value}
 
 
 def compare_runs(old: Run, new: Run, against: str, max_slowdown: float | None = None) -> Comparison:
-    if max_slowdown is not None and max_slowdown < 1:
+    if max_slowdown is not None and not max_slowdown >= 1:
         raise UsageError("--max-slowdown is a ratio of at least 1, such as 1.5")
-    before = {trial.id: trial for trial in old.trials}
-    changes = list(_missing(old, new))
-    for trial in new.trials:
-        changes += _changes(before.get(trial.id), trial, max_slowdown)
-    if max_slowdown is not None and not any(trial.duration_s for trial in old.trials):
-        note = "--max-slowdown needs a results.json: a baseline file holds no times"
-        changes.append(Change(kind="inconclusive", scenario="", message=note))
-    unfinished = [] if new.complete else ["the new run is incomplete"]
-    if not new.trials and not new.shard:
-        unfinished.append("the new run has no trials")
-    for problem in new.problems or unfinished:
-        changes.append(Change(kind="inconclusive", scenario="", message=problem))
+    changes = [
+        Change(kind=kind, scenario="", message=message)
+        for kind, message in _about_the_runs(old, new, max_slowdown)
+    ]
+    before, after = _by_mode(old), _by_mode(new)
+    for scenario, mode in before | after:
+        was, now = before.get((scenario, mode), []), after.get((scenario, mode), [])
+        where: dict[str, Any] = {"scenario": scenario, "durability": mode}
+        for kind, message in _no_longer_tested(was, now, new):
+            changes.append(Change(kind=kind, message=message, **where))
+        by_id, usual = {trial.id: trial for trial in was}, _worst_of(was)
+        for trial in now:
+            same = by_id.get(trial.id)
+            notes = _changed(same, trial, max_slowdown) if same else _added(usual, trial)
+            changes += [Change(kind=k, message=m, trial=trial.id, **where) for k, m in notes]
     kinds = {change.kind for change in changes}
     verdict: Verdict = (
         "fail" if "worse" in kinds else "inconclusive" if "inconclusive" in kinds else "pass"
@@ -63,72 +91,152 @@ def compare_runs(old: Run, new: Run, against: str, max_slowdown: float | None = 
     return Comparison(against=against, verdict=verdict, changes=changes)
 
 
-def _missing(old: Run, new: Run) -> Iterator[Change]:
-    if not new.complete:
-        return
-    present = {(trial.scenario, trial.durability) for trial in new.trials}
-    if new.shard:  # Another shard may have the trials, but each lists all that was planned.
-        present = {(scenario.name, mode) for scenario in new.scenarios for mode in scenario.modes}
-    ids = {trial.id for trial in new.trials}
-    for scenario, mode in dict.fromkeys((trial.scenario, trial.durability) for trial in old.trials):
-        where: dict[str, Any] = {"scenario": scenario, "durability": mode}
-        was = [t for t in old.trials if (t.scenario, t.durability) == (scenario, mode)]
-        gone = [trial for trial in was if trial.id not in ids]
-        if (scenario, mode) not in present:
-            yield Change(kind="worse", message="missing from the new run", **where)
-        elif gone and not new.shard:
-            message = f"{words.plural(len(gone), 'trial')} no longer run, such as: {gone[0].label}"
-            # With nothing in their place, the faults are no longer tested at all.
-            tested = any(
-                not t.baseline for t in new.trials if (t.scenario, t.durability) == (scenario, mode)
-            )
-            yield Change(kind="note" if tested else "inconclusive", message=message, **where)
+def _by_mode(run: Run) -> dict[tuple[str, str], list[Trial]]:
+    groups = defaultdict(list)
+    for trial in run.trials:
+        groups[trial.scenario, trial.durability].append(trial)
+    return groups
 
 
-def _name(finding: Finding) -> str:
-    place = " in ".join(filter(None, (finding.service, finding.node)))
-    return f"{finding.check} ({place})" if place else finding.check
+def _about_the_runs(old: Run, new: Run, max_slowdown: float | None) -> Iterator[_Note]:
+    for problem in new.problems or ([] if new.complete else ["the new run is incomplete"]):
+        yield "inconclusive", problem
+    if new.shard and new.complete:
+        yield "note", f"this is only shard {new.shard}: compare the merged run too"
+    elif new.complete and not _proves_something(new):
+        yield "inconclusive", "the new run proved nothing"
+    if not old.complete or (old.shard != new.shard if old.shard else not old.trials):
+        yield "inconclusive", "the baseline is not a whole run, so it cannot show what is missing"
+    if max_slowdown is not None:
+        for run in (old, new):
+            if run.trials and not any(trial.duration_s or trial.recovery_s for trial in run.trials):
+                yield "inconclusive", "--max-slowdown needs a results.json: a baseline has no times"
+                break
 
 
-def _changes(old: Trial | None, new: Trial, max_slowdown: float | None) -> Iterator[Change]:
-    def change(kind: Any, message: str) -> Change:
-        return Change(
-            kind=kind,
-            scenario=new.scenario,
-            durability=new.durability,
-            trial=new.id,
-            message=message,
+def _proves_something(run: Run) -> bool:
+    """A baseline that only prepared other trials has tested nothing."""
+    faulted = {(t.scenario, t.durability) for t in run.trials if not t.baseline}
+    return any(
+        trial.verdict == "fail"
+        or (
+            trial.verdict == "pass"
+            and not (trial.baseline and (trial.scenario, trial.durability) in faulted)
         )
+        for trial in run.trials
+    )
 
-    was = {finding.cause: finding for finding in old.findings} if old else {}
-    now = {finding.cause: finding for finding in new.findings}
-    # A new trial's known failures have been declared, and there is nothing older to hold them to.
-    added = [f for cause, f in now.items() if cause not in was and (old or not f.known)]
-    for finding in added:
-        yield change("worse", f"new: {_name(finding)}")
-    judged = new.verdict in ("pass", "fail")
-    for cause, finding in was.items():
-        if cause not in now and judged:
-            yield change("better", f"gone: {_name(finding)}")
-    if new.verdict == "inconclusive" and (old is None or old.verdict != "inconclusive"):
-        yield change("inconclusive", f"now inconclusive: {'; '.join(new.reasons)}".rstrip(": "))
-    if old is None:
+
+def _no_longer_tested(was: list[Trial], now: list[Trial], new: Run) -> Iterator[_Note]:
+    ids = {trial.id for trial in now}
+    gone = [trial for trial in was if trial.id not in ids]
+    if not gone or not new.complete:
         return
-    if new.verdict == "skipped" and old.verdict in ("pass", "fail"):
-        yield change("inconclusive", "now skipped")
-    if old.verdict == "inconclusive" and new.verdict == "pass":
-        yield change("better", "no longer inconclusive")
+    if new.shard:  # Another shard may have the trials, but each lists all that was planned.
+        if not any(
+            s.name == was[0].scenario and was[0].durability in s.modes for s in new.scenarios
+        ):
+            yield "worse", "missing from the new run"
+        elif any(trial.explored for trial in gone) and new.command != "explore":
+            yield "inconclusive", "the baseline explored this scenario, and the new run did not"
+        return
+    if not now:
+        yield "worse", "missing from the new run"
+        return
+    # Points come and go as a graph changes, and faults get edited. A narrower search is different.
+    narrower = _kinds_explored(was) - _kinds_explored(now) or any(
+        each.untried for each in new.explorations if each.scenario == was[0].scenario
+    )
+    untested = narrower or all(trial.baseline for trial in now)
+    message = f"{words.plural(len(gone), 'trial')} no longer run, such as: {gone[0].label}"
+    yield "inconclusive" if untested else "note", message
+
+
+def _kinds_explored(trials: list[Trial]) -> set[tuple[str, ...]]:
+    """What the search added to the written faults, such as ("kill",) or ("kill", "status")."""
+
+    def kinds(trial: Trial) -> Counter[str]:
+        return Counter(f"{fault.get('type')} {fault.get('signal')}" for fault in trial.faults)
+
+    written = sum((kinds(trial) for trial in trials if not trial.explored), Counter[str]())
+    return {tuple(sorted((kinds(t) - written).elements())) for t in trials if t.explored}
+
+
+def _worst_of(trials: list[Trial]) -> Trial | None:
+    """Every finding and the highest counts that a scenario had in one mode."""
+    if not trials:
+        return None
+    duplicates: Counter[str] = Counter()
+    for trial in trials:
+        duplicates |= Counter(trial.duplicates)
+    findings = {_key(finding): finding for trial in trials for finding in trial.findings}
+    return trials[0].model_copy(
+        update={"findings": list(findings.values()), "duplicates": dict(duplicates)}
+    )
+
+
+def _added(usual: Trial | None, new: Trial) -> Iterator[_Note]:
+    """A trial with a new id. Editing a fault must not let a known failure grow unseen."""
+    seen = {_key(finding) for finding in usual.findings} if usual else set()
+    added = [f for f in new.findings if not f.known or (usual and _key(f) not in seen)]
+    yield from (("worse", f"new: {_name(finding)}") for finding in added)
+    if new.verdict == "fail" and not added:
+        yield "worse", "now fails"
+    if usual:
+        yield from (note for note in _duplicates(usual, new, added) if note[0] == "worse")
+    else:
+        yield from (("note", f"new known failure: {_name(f)}") for f in new.findings if f.known)
+    if _unproved(new):
+        yield _now_inconclusive(new)
+
+
+def _changed(old: Trial, new: Trial, max_slowdown: float | None) -> Iterator[_Note]:
+    was = {_key(finding): finding for finding in old.findings}
+    now = {_key(finding): finding for finding in new.findings}
+    added = [finding for key, finding in now.items() if key not in was]
+    yield from (("worse", f"new: {_name(finding)}") for finding in added)
+    for key, finding in was.items():
+        if key not in now and _judged(new):
+            yield "better", f"gone: {_name(finding)}"
+        elif key in now and finding.known and not now[key].known:
+            yield "worse", f"no longer a known failure, and still fails: {_name(finding)}"
+    if new.verdict == "fail" and all(finding.known for finding in new.findings):
+        yield "worse", "now fails"
+    yield from _duplicates(old, new, added)
+    for service in sorted({key[1] for key in was.keys() & now if key[0] == "no_lost_effects"}):
+        if (before := old.lost.get(service, 0)) < (after := new.lost.get(service, 0)):
+            yield "worse", f"lost effects on {service}: {before} → {after}"
+    if _unproved(new):
+        yield ("note", "still inconclusive") if _unproved(old) else _now_inconclusive(new)
+    elif new.verdict == "skipped" and old.verdict != "skipped":
+        yield "note" if _unproved(old) else "inconclusive", "now skipped"
+    elif _unproved(old) and new.verdict == "pass":
+        yield "better", "no longer inconclusive"
+    if max_slowdown and old.recovery_s is not None:
+        if new.recovery_s is None and _judged(new) and new.outcome:
+            yield "worse", f"no longer recovers: the outcome is {new.outcome}"
+        elif (new.recovery_s or 0) > max(old.recovery_s * max_slowdown, old.recovery_s + _NOISE_S):
+            span = f"{words.seconds(old.recovery_s)} → {words.seconds(new.recovery_s or 0)}"
+            yield "worse", f"slower recovery: {span}"
+
+
+def _duplicates(old: Trial, new: Trial, added: list[Finding]) -> Iterator[_Note]:
     for service in sorted(old.duplicates.keys() | new.duplicates.keys()):
         before, after = old.duplicates.get(service, 0), new.duplicates.get(service, 0)
         told = any(f.check == "no_duplicate_effects" and f.service == service for f in added)
-        if (after > before and not told) or (judged and 0 < after < before):
+        if (after > before and not told) or (_judged(new) and 0 < after < before):
             kind = "worse" if after > before else "better"
-            yield change(kind, f"duplicates on {service}: {before} → {after}")
-    if max_slowdown and old.recovery_s is not None:
-        if new.recovery_s is None and judged:
-            yield change("worse", f"no longer recovers: the outcome is {new.outcome}")
-        elif new.recovery_s and new.recovery_s > max(
-            old.recovery_s * max_slowdown, old.recovery_s + _NOISE_S
-        ):
-            span = f"{words.seconds(old.recovery_s)} → {words.seconds(new.recovery_s)}"
-            yield change("worse", f"slower recovery: {span}")
+            yield kind, f"duplicates on {service}: {before} → {after}"
+
+
+def _unproved(trial: Trial) -> bool:
+    """A failure outranks its trial's reasons, but an old failure must not hide new ones."""
+    return trial.verdict == "inconclusive" or (trial.verdict == "fail" and bool(trial.reasons))
+
+
+def _judged(trial: Trial) -> bool:
+    return trial.verdict != "skipped" and not _unproved(trial)
+
+
+def _now_inconclusive(trial: Trial) -> _Note:
+    return "inconclusive", f"now inconclusive: {'; '.join(trial.reasons)}".rstrip(": ")

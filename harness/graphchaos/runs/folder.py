@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from graphchaos.errors import HarnessError, UsageError
 from graphchaos.history.log import History
 from graphchaos.results import FORMAT, Run, Trial
+from graphchaos.runs.integrity import reconcile
 
 RESULTS = "results.json"
 REPORT = "report.html"
@@ -121,7 +122,7 @@ def _new_default() -> Path:
 
 
 def results_file(path: str | os.PathLike[str]) -> Path:
-    return Path(path, RESULTS) if Path(path).is_dir() else Path(path)
+    return Path(path, RESULTS) if os.path.isdir(path) else Path(path)
 
 
 def read_run(path: str | os.PathLike[str]) -> Run:
@@ -148,12 +149,26 @@ def read_run(path: str | os.PathLike[str]) -> Run:
         raise UsageError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     if not run.complete and not run.trials:
         run.trials = _read_journal(file.with_name(_JOURNAL))
+    if damage := reconcile(run, data.keys()):
+        raise UsageError(f"{file}: damaged: {damage}")
     return run
+
+
+def file_in(folder: Path, name: str | None) -> Path | None:
+    """A file that a run names, if it is there. A run from elsewhere may name any path at all."""
+    with suppress(OSError, ValueError, RuntimeError):
+        file = (folder / (name or "")).resolve()
+        if file.is_relative_to(folder.resolve()) and file.is_file():
+            return file
+    return None
 
 
 def _read_journal(file: Path) -> list[Trial]:
     trials = []
-    lines = file.read_bytes().splitlines(keepends=True) if file.is_file() else []
+    try:
+        lines = file.read_bytes().splitlines(keepends=True) if file.is_file() else []
+    except OSError as error:
+        raise UsageError(f"{file}: cannot be read: {error.strerror}") from None
     # A last line with no end is the one that was being written when the run was killed.
     for number, line in enumerate((line for line in lines if line.endswith(b"\n")), 1):
         try:

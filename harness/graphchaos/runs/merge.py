@@ -3,37 +3,57 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from graphchaos.errors import UsageError
+from graphchaos.history import words
 from graphchaos.results import Run, Trial
-from graphchaos.runs.folder import RunFolder, read_run, results_file
+from graphchaos.runs.compare import compare_runs
+from graphchaos.runs.folder import RESULTS, RunFolder, file_in, read_run, results_file
 from graphchaos.runs.publish import Renderer, publish
 from graphchaos.runs.verdict import conclude
 from graphchaos.search.summary import merge_explorations
 
+_MISSING = "The run is incomplete. Missing shard:"
+_UNFINISHED = "The run is incomplete: it was stopped before it had finished."
+_NOT_COMPARED = "Only the parts were compared with a baseline. Give --baseline to gate the whole."
+_MOST_NAMED = 20
+
 
 def merge_runs(
-    paths: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str] | None
+    paths: Sequence[str | os.PathLike[str]],
+    out: str | os.PathLike[str] | None,
+    baseline: str | os.PathLike[str] | None = None,
+    max_slowdown: float | None = None,
 ) -> tuple[Run, Path]:
     """One run with no `out` is rendered again where it is."""
+    if max_slowdown is not None and baseline is None:
+        raise UsageError("--max-slowdown needs --baseline")
     homes = [results_file(path).parent for path in paths]
     runs = [read_run(path) for path in paths]
     in_place = len(runs) == 1 and (out is None or Path(out).resolve() == homes[0].resolve())
-    if in_place and results_file(paths[0]).name != "results.json":
+    if in_place and results_file(paths[0]).name != RESULTS:
         raise UsageError(f"{paths[0]}: this is not a run folder, so give --out")
     if not in_place and out and Path(out).resolve() in [home.resolve() for home in homes]:
         raise UsageError(f"--out {out}: that is one of the runs to merge")
-    merged = runs[0] if in_place else _combine(runs)
-    if merged.shard:
-        _mark_missing_shards(merged, runs)
-    conclude(merged)
+    was_compared = any(run.comparison for run in runs)
+    merged = combine(runs)
+    if baseline:
+        merged.comparison = compare_runs(read_run(baseline), merged, str(baseline), max_slowdown)
+        merged.warnings = [warning for warning in merged.warnings if warning != _NOT_COMPARED]
+    elif was_compared and not merged.comparison:
+        merged.warnings.append(_NOT_COMPARED)
     folder, renderer = RunFolder(homes[0] if in_place else out, keep=in_place), Renderer()
     try:
-        for run, home in zip(runs, homes, strict=True) if not in_place else ():
-            _copy_files(run, home, folder)
+        renderer.warm_up()
+        if not in_place:
+            for run, home in zip(runs, homes, strict=True):
+                _copy_files(run, home, merged, folder)
+            _point_replays_at(folder.path, merged)
         publish(merged, folder, renderer)
     finally:
         renderer.close()
@@ -41,9 +61,29 @@ def merge_runs(
     return merged, folder.path
 
 
-def _combine(runs: list[Run]) -> Run:
+def combine(runs: list[Run]) -> Run:
+    """Leaves in each of `runs` only the trials that were taken from it."""
+    for run in runs:
+        lacks_shards = any(problem.startswith(_MISSING) for problem in run.problems)
+        if not run.complete and not lacks_shards and _UNFINISHED not in run.problems:
+            run.problems.append(_UNFINISHED)
+        if run.shard:  # Which shards it lacks is worked out again.
+            run.problems = [p for p in run.problems if not p.startswith(_MISSING)]
+    merged = _join(runs) if runs[1:] else runs[0]
+    was_sharded = any(run.shard for run in runs)
+    _account_for_shards(merged, runs)
+    merged.complete = not any(p.startswith((_MISSING, _UNFINISHED)) for p in merged.problems)
+    if was_sharded and merged.complete:
+        _require_one_plan(merged)
+    if was_sharded:  # It was of one share only.
+        merged.comparison = None
+    conclude(merged)
+    return merged
+
+
+def _join(runs: list[Run]) -> Run:
     def joined(values: list[str | None]) -> str:
-        return ", ".join(dict.fromkeys(filter(None, values)))
+        return ", ".join(dict.fromkeys(v for each in values if each for v in each.split(", ")))
 
     trials: dict[str, Trial] = {}
     for trial in (trial for run in runs for trial in run.trials):
@@ -63,7 +103,6 @@ def _combine(runs: list[Run]) -> Run:
         verdict="inconclusive",
         network=joined([run.network for run in runs]),
         command="explore" if any(run.command == "explore" for run in runs) else "run",
-        complete=all(run.complete for run in runs),
         shard=joined([run.shard for run in runs]) or None,
         started=min(run.started for run in runs),
         duration_s=round(sum(run.duration_s or 0 for run in runs), 2),
@@ -79,41 +118,61 @@ def _combine(runs: list[Run]) -> Run:
     return merged
 
 
-def _mark_missing_shards(merged: Run, runs: list[Run]) -> None:
-    """Shards belong together when they are of the same command, scenarios and count."""
-    groups: dict[tuple[str, ...], set[str]] = {}
+def _account_for_shards(merged: Run, runs: list[Run]) -> None:
+    """Shards belong together when they divided the same work into the same number of shares."""
+    groups: dict[tuple[int, str], set[int]] = defaultdict(set)
     for run in runs:
+        plan = (
+            run.command,
+            [(each.name, each.modes, each.seed, each.clock) for each in run.scenarios],
+            [each.depth for each in run.explorations],
+        )
         for shard in run.shard.split(", ") if run.shard else ():
-            index, _, count = shard.partition("/")
-            if not (index.isdecimal() and count.isdecimal() and len(count) < 7):
-                raise UsageError(f"'{shard}' in the results is not a shard")
-            key = (count, run.command, *sorted(scenario.name for scenario in run.scenarios))
-            groups.setdefault(key, set()).add(str(int(index)))
+            index, count = map(int, shard.split("/"))
+            groups[count, repr(plan)].add(index)
     missing = [
-        f"{index}/{key[0]}"
-        for key, present in groups.items()
-        for index in range(1, int(key[0]) + 1)
-        if str(index) not in present
+        f"{index}/{count}"
+        for (count, _), present in groups.items()
+        for index in range(1, count + 1)
+        if index not in present
     ]
-    merged.problems = [problem for problem in merged.problems if not problem.startswith(_MISSING)]
+    one_run = len(groups) == 1 and all(run.shard for run in runs)
     if missing:
-        merged.problems.append(f"{_MISSING} {', '.join(missing[:20])}.")
-    else:
+        names = ", ".join(missing[:_MOST_NAMED]) + (", …" if missing[_MOST_NAMED:] else "")
+        why = "" if one_run else " These are not all shards of the same command and scenarios."
+        merged.problems.append(f"{_MISSING} {names}.{why}")
+    # A mixture cannot say whose shards it holds, so a later merge cannot complete it.
+    if not missing or not one_run:
         merged.shard = None
 
 
-_MISSING = "The run is incomplete. Missing shard:"
+def _require_one_plan(merged: Run) -> None:
+    """Each shard plans from its own baseline. A point that only others saw was tried by none."""
+    for exploration in merged.explorations:
+        cells = (cell for row in exploration.crash_map for cell in row.cells.values())
+        if not exploration.untried and (left := sum(cell.state == "untried" for cell in cells)):
+            merged.problems.append(
+                f"The shards of {exploration.scenario} planned different trials, so none tried "
+                f"{words.plural(left, 'kill')}. Give each the same flags, or run it unsharded."
+            )
 
 
-def _copy_files(run: Run, home: Path, folder: RunFolder) -> None:
-    histories = (name for trial in run.trials for name in (trial.history, trial.second_history))
-    failures = (cause.file for each in run.explorations for cause in each.causes)
-    for name in filter(None, (*histories, *failures)):
-        source, target = (home / name).resolve(), (folder.path / name).resolve()
-        inside = source.is_relative_to(home.resolve()) and target.is_relative_to(
-            folder.path.resolve()
-        )
-        if inside and source.is_file():
-            with folder.writing():
-                target.parent.mkdir(exist_ok=True)
-                shutil.copyfile(source, target)
+def _copy_files(run: Run, home: Path, merged: Run, folder: RunFolder) -> None:
+    histories = [name for trial in run.trials for name in (trial.history, trial.second_history)]
+    wanted = {cause.file for each in merged.explorations for cause in each.causes}
+    failures = wanted & {cause.file for each in run.explorations for cause in each.causes}
+    for kind, names in (("histories", histories), ("failures", failures)):
+        for name in filter(None, names):
+            if Path(name).parent == Path(kind) and (source := file_in(home, name)):
+                with folder.writing():
+                    (folder.path / kind).mkdir(exist_ok=True)
+                    shutil.copyfile(source, folder.path / name)
+
+
+def _point_replays_at(folder: Path, merged: Run) -> None:
+    saved = {c.trial: c.file for each in merged.explorations for c in each.causes if c.file}
+    for trial in merged.trials:
+        if trial.id in saved:
+            trial.replay = shlex.join(["chaos", "run", str(folder / saved[trial.id])])
+        elif trial.explored:
+            trial.replay = None

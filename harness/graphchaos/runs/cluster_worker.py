@@ -1,0 +1,159 @@
+"""What runs on a Dask worker: one bench for each run, shared by the worker's threads."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import os
+import pickle
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from graphchaos.errors import HarnessError, UsageError
+from graphchaos.runs.background import Background
+from graphchaos.runs.session import all_of
+from graphchaos.scenario import Scenario, project, variables
+from graphchaos.trial.bench import Bench, TrialSpec, open_bench
+from graphchaos.trial.runner import Recording, run_trial
+
+_IDLE_S = 120.0  # A client that is killed never says that its run is over.
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a worker needs to set up for a run."""
+
+    run: str
+    scenarios: Sequence[Scenario]
+    network: str
+    isolation: str
+    jobs: int | None
+    fingerprint: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Delivery:
+    recordings: list[Recording]
+    warnings: list[str]
+    network: str
+    takes_link_faults: bool
+
+
+def fingerprint(scenarios: Sequence[Scenario]) -> dict[str, str]:
+    """What must be the same on a worker, for its history to say anything about our agent."""
+    found = {f"the version of {name}": version(name) for name in ("graphchaos", "langgraph")}
+    for scenario in scenarios:
+        found[f"the folder {scenario.root}"] = str(os.path.isdir(scenario.root or "."))
+        stated = scenario.model_dump(include=set(variables.EXPANDED_KEYS))
+        for name, _ in variables.references(stated):
+            if name.startswith("env."):  # Values stay on their own machines.
+                found[f"the variable {name[4:]}"] = str(name[4:] in os.environ)
+        with suppress(OSError, ValueError):
+            file = project.split_reference(project.resolve_graph(scenario.graph or ""))[0]
+            if project.is_file(file):
+                found[f"the file {file}"] = hashlib.sha256(Path(file).read_bytes()).hexdigest()
+    return found
+
+
+class _Station:
+    """A bench on an event loop of its own, since Dask runs tasks on plain threads."""
+
+    def __init__(self, order: Order, threads: int) -> None:
+        self.batches = 0  # Under way. Guarded by `_lock`.
+        self._order = order
+        self._warnings: list[str] = []
+        self._slots = asyncio.Semaphore(order.jobs or threads + 1)
+        self._opened = asyncio.Event()
+        self._used = asyncio.Event()
+        self._bench: Bench | Exception | None = None
+        self.background = Background(self._serve())
+
+    async def _serve(self) -> None:
+        order = self._order
+        try:
+            async with open_bench(
+                order.scenarios,
+                network=order.network,
+                isolation=order.isolation,
+                warn=self._warnings.append,
+            ) as self._bench:
+                self._opened.set()
+                await self._until_unwanted()
+        except Exception as error:
+            self._bench = error
+            self._opened.set()
+            await self._until_unwanted()
+
+    async def _until_unwanted(self) -> None:
+        while True:
+            try:
+                await asyncio.wait_for(self._used.wait(), _IDLE_S)
+                self._used.clear()
+            except TimeoutError:
+                with _lock:
+                    if not self.batches and _stations.get(self._order.run) is self:
+                        del _stations[self._order.run]
+            with _lock:
+                if not self.batches and _stations.get(self._order.run) is not self:
+                    return
+
+    def touch(self) -> None:
+        with suppress(RuntimeError):  # It has just ended.
+            self.background.loop.call_soon_threadsafe(self._used.set)
+
+    async def record(self, specs: list[TrialSpec]) -> Delivery:
+        await self._opened.wait()
+        bench = self._bench
+        if not isinstance(bench, Bench):
+            raise bench or HarnessError("the bench did not open")
+
+        async def one(spec: TrialSpec) -> Recording:
+            async with self._slots:
+                return await run_trial(bench, spec)
+
+        recordings = await all_of(map(one, specs))
+        network = bench.network
+        return Delivery(recordings, list(self._warnings), network.name, network.takes_link_faults)
+
+
+_stations: dict[str, _Station] = {}
+_lock = threading.Lock()
+
+
+def record_batch(pickled_order: bytes, pickled_specs: bytes) -> bytes:
+    """Takes and gives bytes, so that Dask does not look into a scenario for keys of its own."""
+    from distributed import get_worker
+
+    order: Order = pickle.loads(pickled_order)
+    worker = get_worker()
+    here = fingerprint(order.scenarios)
+    if differing := [name for name, value in order.fingerprint.items() if here.get(name) != value]:
+        raise UsageError(
+            f"--cluster: {differing[0]} is missing or different on the worker {worker.address}"
+        )
+    with _lock:
+        if order.run not in _stations:
+            _stations[order.run] = _Station(order, worker.state.nthreads)
+        station = _stations[order.run]
+        station.batches += 1
+    try:
+        work = station.record(pickle.loads(pickled_specs))
+        return pickle.dumps(
+            asyncio.run_coroutine_threadsafe(work, station.background.loop).result()
+        )
+    finally:
+        with _lock:
+            station.batches -= 1
+        station.touch()
+
+
+def end_run(run: str) -> None:
+    """The bench closes once the batches that are under way have ended."""
+    with _lock:
+        station = _stations.pop(run, None)
+    if station:
+        station.touch()
