@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from graphchaos.history.events import TurnEnded
 from graphchaos.runs.engine import Engine, Recorder
 from graphchaos.runs.folder import RunFolder
 from graphchaos.runs.session import all_of
@@ -22,6 +23,7 @@ from graphchaos.trial.runner import run_trial
 from graphchaos_fakes import warm_up
 
 REPO = Path(__file__).parent.parent
+AGENTS = REPO / "tests" / "agents"
 MODES = ("sync", "async", "exit")
 
 
@@ -124,3 +126,25 @@ class Lab(Project):
 def checks(judged):
     """The names of the checks that a trial failed."""
     return sorted({finding.check for finding in judged.trial.findings})
+
+
+def states(judged):
+    """The state that each turn ended with."""
+    return [ended.state for ended in judged.history.of(TurnEnded)]
+
+
+def one_node(lab, body, *, top="", state="out: object"):
+    """Writes an agent whose only node, `work`, has this body. Returns its `graph` line."""
+    name = f"agent_{next(lab._numbers)}.py"
+    kind = "async def" if "await " in body else "def"
+    source = [
+        "import asyncio, os, sys, threading, time\nfrom typing import TypedDict",
+        "from langgraph.graph import START, StateGraph",
+        textwrap.dedent(top),
+        f"class State(TypedDict, total=False):\n    {state}",
+        f"{kind} work(state):\n{textwrap.indent(textwrap.dedent(body).strip(), '    ')}",
+        "graph = StateGraph(State).add_node(work).add_node('after', lambda _: {})",
+        "graph.add_edge(START, 'work').add_edge('work', 'after')\n",
+    ]
+    lab.write(name, "\n".join(source))
+    return f"graph: {name}:graph\n"

@@ -62,7 +62,7 @@ class Toxiproxy(Network):
     def __init__(self, url: str) -> None:
         parts = urlsplit(url if "//" in url else f"http://{url}")
         try:
-            self._address = f"{parts.scheme}://{parts.hostname}:{parts.port or 8474}"
+            self.address = f"{parts.scheme}://{parts.hostname}:{parts.port or 8474}"
         except ValueError as error:
             raise UsageError(f"TOXIPROXY_URL is not a URL: {error}") from None
         self._client = toxiproxy.Toxiproxy()
@@ -70,12 +70,12 @@ class Toxiproxy(Network):
 
     @contextmanager
     def talking(self) -> Iterator[None]:
-        _TRANSPORT.address = self._address
+        _TRANSPORT.address = self.address
         try:
             yield
         except (OSError, KeyError, TypeError, InvalidToxic, NotFound, ProxyExists) as error:
             raise HarnessError(
-                f"Toxiproxy at {self._address} failed ({type(error).__name__}). "
+                f"Toxiproxy at {self.address} failed ({type(error).__name__}). "
                 "This says nothing about the agent."
             ) from error
         finally:
@@ -96,7 +96,7 @@ class Toxiproxy(Network):
                     listener.accept()[0].close()
             except OSError:
                 raise HarnessError(
-                    f"Toxiproxy at {self._address} does not share this machine's loopback. "
+                    f"Toxiproxy at {self.address} does not share this machine's loopback. "
                     "Run it here, or in a container on the host's network."
                 ) from None
             finally:

@@ -83,7 +83,8 @@ class _Runner:
         finally:
             await self._end_processes()
             await stage.pacer.close()
-        unseen.add_to_history(stage, self._place.seal_log)
+        used = await self._place.checkpointer_was_used()
+        unseen.add_to_history(stage, self._place.seal_log, server_used=used)
         self._redactor().history(stage.events)
         return Recording(History(stage.events), self._thread.graph)
 

@@ -13,6 +13,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
+from graphchaos.databases import Lease
 from graphchaos.faults import CHECKPOINTER
 from graphchaos.gate.http import Listener
 from graphchaos.network.base import LOOPBACK, Link
@@ -45,6 +46,7 @@ class Surroundings:
         self._values = {"thread": self.thread, "tmp": str(self.folder / "tmp")}
         self._own_env: dict[str, str] = {}
         self._store_url: str | None = None
+        self._saver_lease: Lease | None = None
         self._allow = list(self._scenario.allow)
 
     async def set_up(self, ports: dict[str, int] | None = None) -> None:
@@ -88,14 +90,24 @@ class Surroundings:
     async def _open_databases(self) -> None:
         saver, store = self._scenario.checkpointer, self._scenario.store
         if saver in SERVERS:
-            self._stage.links[CHECKPOINTER], parts = await self._open_database(str(saver))
+            self._saver_lease = await self._lease(str(saver))
+            self._stage.links[CHECKPOINTER], parts = await self._connect(self._saver_lease)
             self._values |= {f"{CHECKPOINTER}.{part}": value for part, value in parts.items()}
             self._own_env["CHECKPOINTER_URL"] = parts["url"]
         if store == "postgres":
-            self._store_url = (await self._open_database(store))[1]["url"]
+            self._store_url = (await self._connect(await self._lease(store)))[1]["url"]
 
-    async def _open_database(self, kind: str) -> tuple[Link, dict[str, str]]:
-        lease = await self._stack.enter_async_context(self.bench.databases.lease(kind))
+    async def _lease(self, kind: str) -> Lease:
+        return await self._stack.enter_async_context(self.bench.databases.lease(kind, self.thread))
+
+    async def checkpointer_was_used(self) -> bool:
+        """A graph's saver is on the server by construction. A command may have ignored it."""
+        if self._scenario.command is None or self._saver_lease is None:
+            return True
+        kind = str(self._scenario.checkpointer)
+        return await self.bench.databases.was_used(kind, self._saver_lease, self.thread)
+
+    async def _connect(self, lease: Lease) -> tuple[Link, dict[str, str]]:
         link = await self._link(lease.host, lease.port)
         parts = lease.parts(link.host, link.port)
         self._allow.append(f"{link.host}:{link.port}")

@@ -6,6 +6,8 @@ Written once as coroutines. For a sync graph they never suspend, and no event lo
 from __future__ import annotations
 
 import copy
+import errno
+import sqlite3
 from typing import Any
 
 from langgraph import errors
@@ -55,6 +57,9 @@ class Turns:
         except Drained:
             raise
         except BaseException as error:
+            if _is_disk_trouble(error):
+                message = f"this machine's disk is full or failing: {describe(error)}"
+                CHANNEL.record(Doubt(reason="disk", message=message))
             CHANNEL.record(_failure(error), flush=True)
         else:
             BREAKERS.in_state(self._state)
@@ -158,6 +163,12 @@ class Turns:
         if command.update is not None:
             target = await self._call(self._graph, "update_state", target, command.update)
         return config | {"configurable": config["configurable"] | target["configurable"]}
+
+
+def _is_disk_trouble(error: BaseException) -> bool:
+    if isinstance(error, sqlite3.OperationalError):
+        return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _failure(error: BaseException) -> TurnEnded:

@@ -139,10 +139,11 @@ async def _sleep_in_order(seconds: float, hold: HoldKind) -> None:
     if task is None or not SCHEDULER.active:
         return await hold(seconds).wait()
     sleeper = SCHEDULER.fall_asleep(task.order, seconds)
+    had_company = bool(PROGRESS.running - task.lineage())
     try:
         await hold(seconds).wait()
         # With other tasks at work, who goes first must not depend on the machine's load.
-        if PROGRESS.running - task.lineage():
+        if had_company or SCHEDULER.frozen or PROGRESS.running - task.lineage():
             turn = hold()
             sleeper.wake = turn.release
             await turn.wait()

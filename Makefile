@@ -1,0 +1,51 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
+TOXIPROXY := github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0
+export PATH := $(CURDIR)/.tools:$(PATH)
+
+.PHONY: demo test lint setup toxiproxy test-docker test-versions bench
+
+demo: $(VENV)/.core toxiproxy
+	$(BIN)/chaos run scenarios/rate_limit_all.yaml
+
+test: lint toxiproxy
+	$(BIN)/pytest -n auto --dist loadfile -q -rs
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+setup: $(VENV)/.dev toxiproxy
+
+test-docker: setup
+	PATH="$(abspath $(BIN)):$$PATH" scripts/test-docker
+
+test-versions: toxiproxy
+	scripts/test-versions
+
+bench: setup
+	$(BIN)/python benchmarks/speed.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "graphchaos needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: pyproject.toml | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(INSTALL) -e '.[dev]'
+	@touch $@ $(VENV)/.core
+
+toxiproxy:
+	@if [ -x .tools/toxiproxy-server ] || command -v toxiproxy-server >/dev/null; then :; \
+	elif command -v go >/dev/null; then \
+		echo "Building Toxiproxy"; \
+		GOBIN="$(CURDIR)/.tools" go install $(TOXIPROXY) && mv .tools/server .tools/toxiproxy-server; \
+	else \
+		echo "Left out: Toxiproxy, because Go is not installed. Link faults (scenarios/network) and their tests will not run."; \
+	fi

@@ -1,0 +1,102 @@
+"""Do verdicts repeat? Every count here is taken with all cores kept busy.
+
+repeatability.py NAME [RUNS]   with a name from MEASURES
+"""
+
+import sys
+import tempfile
+from collections import Counter
+
+from measure import REPO, busy_cores, chaos, write_scenario
+
+SHAPES = ("linear", "fan_out", "afan_out", "subgraph", "functional")
+FIGURES = ("verdict", "effects", "requests", "node_runs", "breaker_trips", "kills", "outcome")
+
+
+def figures(measured):
+    return {
+        (trial["scenario"], trial["durability"], trial["label"]): (
+            [trial[name] for name in FIGURES],
+            sorted(finding["check"] for finding in trial["findings"]),
+        )
+        for trial in measured.results["trials"]
+    }
+
+
+def compare(what, first, others):
+    differing = {
+        key
+        for other in others
+        for key in first.keys() | other.keys()
+        if first.get(key) != other.get(key)
+    }
+    print(f"{what}: {len(first)} trials, {len(differing)} differ", flush=True)
+    for key in sorted(differing):
+        print("  ", key, Counter(str(run.get(key)) for run in (first, *others)))
+
+
+def shop(folder, shape, name=None, **more):
+    keys = {"input": {"amount": 100}, "services": "payments"} | more
+    return write_scenario(
+        folder, name or shape, graph=f"{REPO}/tests/agents/shop.py:{shape}", **keys
+    )
+
+
+def explorations(folder, runs=10):
+    for shape in SHAPES:
+        first, *others = (figures(chaos("explore", shop(folder, shape))) for _ in range(runs))
+        compare(f"{shape}, {runs} explorations", first, others)
+
+
+def isolation(folder):
+    for shape in SHAPES:
+        forked, cold = (
+            figures(chaos("explore", shop(folder, shape), f"--isolation={how}"))
+            for how in ("fork", "spawn")
+        )
+        compare(f"{shape}, fork against spawn", forked, [cold])
+
+
+def charges(folder, runs=20):
+    checkout = {"answers": {"approve": True}, "input": {"order_id": "A-17", "amount": 4200}}
+    for graph in ("builder", "keyed_builder"):
+        for at in ("node:pack:start", "payments:applied"):
+            write_scenario(
+                folder,
+                f"{graph} killed at {at}",
+                graph=f"{REPO}/scenarios/agents/checkout.py:{graph}",
+                services=["payments", "mail"],
+                faults=[{"type": "kill", "at": at}],
+                **checkout,
+            )
+    seen = Counter()
+    for _ in range(runs):
+        trials = [t for t in chaos("run", folder).results["trials"] if not t["baseline"]]
+        for name in {trial["scenario"] for trial in trials}:
+            seen[name, *(t["effects"]["payments"] for t in trials if t["scenario"] == name)] += 1
+    for (name, *by_mode), count in sorted(seen.items()):
+        print(f"{name}: {by_mode} charges, {count} times in {runs}")
+
+
+def clocks(folder):
+    folders = [
+        REPO / "scenarios",
+        *(REPO / "scenarios" / name for name in ("network", "models", "servers")),
+    ]
+    real, fast = (figures(chaos("run", *folders, f"--clock={clock}")) for clock in ("real", "fast"))
+    compare("shipped scenarios, real clock against fast", real, [fast])
+
+
+def zoo(folder, runs=20):
+    wrong = Counter()
+    for _ in range(runs):
+        trials = chaos("run", REPO / "scenarios/zoo").results["trials"]
+        wrong.update((t["scenario"], t["verdict"]) for t in trials if t["verdict"] != "pass")
+    print(f"zoo: {runs} runs of {len(trials)} trials; missed or false: {dict(wrong) or 'none'}")
+
+
+MEASURES = {each.__name__: each for each in (explorations, isolation, charges, clocks, zoo)}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, busy_cores():
+        MEASURES[sys.argv[1]](scratch, *map(int, sys.argv[2:]))

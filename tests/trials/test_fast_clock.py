@@ -1,0 +1,76 @@
+import pytest
+
+from support import checks, one_node, states
+
+FAST = "clock: fast\ntimeout: 10h\n"
+TOP = "import concurrent.futures, datetime, queue, subprocess"
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "time.sleep(3600)",
+        "threading.Event().wait(3600)",
+        "concurrent.futures.wait([concurrent.futures.Future()], 3600)",
+        "timer = threading.Timer(3600, int); timer.start(); timer.join()",
+        "box = queue.SimpleQueue(); threading.Timer(3600, box.put, [1]).start(); box.get()",
+        "await asyncio.sleep(3600)",
+        "await asyncio.wait([asyncio.Future()], timeout=3600)",
+        "await asyncio.to_thread(time.sleep, 3600)",
+    ],
+)
+def test_an_hour_is_skipped_and_every_clock_agrees(lab, wait):
+    body = f"""
+        def read():
+            now = datetime.datetime.now(datetime.UTC).timestamp()
+            return [time.time(), time.monotonic(), time.perf_counter(), now]
+        before = read()
+        {wait}
+        return {{"out": [after - start for after, start in zip(read(), before)]}}
+    """
+    judged = lab.one(one_node(lab, body, top=TOP) + FAST)
+    assert all(3599.9 <= passed < 3660 for passed in states(judged)[0]["out"])
+    assert 3600 <= judged.trial.duration_s < 3660
+
+
+def test_time_keeps_moving_forward_across_a_restart_and_a_pause(lab):
+    body = "began = time.time(); time.sleep(1000); print('began', began); return {'out': began}"
+    judged = lab.one(
+        one_node(lab, body)
+        + FAST
+        + 'inputs: [{}, {}]\npause: 500s\nfaults: [{type: kill, at: "node:work:end"}]'
+    )
+    killed = float(next(e.output for e in judged.history if e.type == "process_ended").split()[1])
+    first, second = (state["out"] for state in states(judged))
+    assert 1000 <= first - killed < 1060
+    assert 1500 <= second - first < 1560
+
+
+def test_the_deadline_is_on_the_agents_clock(lab):
+    judged = lab.one(one_node(lab, "time.sleep(7200)") + "clock: fast\ntimeout: 1h")
+    assert checks(judged) == ["completes"]
+    assert 3600 <= judged.trial.duration_s < 3660
+
+
+def test_a_child_process_is_waited_for_in_real_time(lab):
+    body = "return {'out': subprocess.run(['sleep', '0.4'], timeout=600).returncode}"
+    judged = lab.one(one_node(lab, body, top=TOP) + FAST)
+    assert states(judged) == [{"out": 0}]
+    assert judged.trial.duration_s < 60
+
+
+def test_time_does_not_jump_past_a_thread_that_is_computing(lab):
+    body = """
+        done = threading.Event()
+        threading.Thread(target=lambda: (sum(range(20_000_000)), done.set())).start()
+        return {"out": done.wait(600)}
+    """
+    assert states(lab.one(one_node(lab, body) + FAST)) == [{"out": True}]
+
+
+def test_datetimes_are_still_the_real_class_and_can_be_saved(lab):
+    body = "now = datetime.datetime.now(); return {'out': [type(now) is datetime.datetime, now]}"
+    judged = lab.one(
+        one_node(lab, body, top=TOP) + FAST + 'faults: [{type: kill, at: "node:after:start"}]'
+    )
+    assert (judged.trial.node_runs["work"], states(judged)[0]["out"][0]) == (1, True)

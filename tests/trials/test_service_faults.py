@@ -1,0 +1,150 @@
+"""Request and link faults, as the agent's own client sees them."""
+
+import pytest
+
+from support import AGENTS, checks, require_toxiproxy, states
+
+both = pytest.mark.parametrize("graph", ["blocking", "asynchronous"])
+BROKEN = {"ReadError", "RemoteProtocolError", "WriteError"}
+
+
+def call(lab, faults, input="{}", *, graph="blocking", more="clock: fast", key="input"):
+    faults = faults.replace("{type", "{service: payments, type")
+    return lab.one(
+        f"graph: {AGENTS}/caller.py:{graph}\n{key}: {input}\nservices: payments\n{more}\n"
+        f"faults: [{faults}]\n"
+        "expect: {no_duplicate_effects: false, no_lost_effects: false, respects_retry_after: false}"
+    )
+
+
+def seen(judged):
+    return [item for state in states(judged) for item in state["seen"]]
+
+
+def test_nth_and_times_select_requests(lab):
+    judged = call(lab, "{type: status, code: 503, nth: 2, times: 2, retry_after: 7}", "{count: 4}")
+    assert seen(judged) == [200, "503 after 7", "503 after 7", 200]
+    assert (judged.trial.effects, judged.trial.faults[0]["fired"]) == ({"payments": 2}, 2)
+
+
+def test_path_and_when_select_requests(lab):
+    input = "{paths: [/v1/payment_intents, /v1/charges]}"
+    assert seen(call(lab, "{type: status, code: 500, path: '*/charges'}", input)) == [200, 500]
+    unmatched = call(lab, "{type: status, code: 500, when: eur}", input).trial
+    assert unmatched.verdict == "inconclusive"
+
+
+def test_probability_follows_the_seed(lab):
+    fault = "{type: status, code: 503, probability: 0.5}"
+    first, again, other = (
+        seen(call(lab, fault, "{count: 12}", more=f"seed: {s}")) for s in (1, 1, 2)
+    )
+    assert first == again != other
+    assert set(first) == {200, 503}
+
+
+def test_a_stored_error_comes_back_for_the_same_key(lab):
+    fault = "{type: status, code: 500, times: 1, stage: applied, stored: true}"
+    judged = call(lab, fault, "{count: 2, key: A}")
+    assert (seen(judged), judged.trial.effects) == ([500, 500], {"payments": 1})
+
+
+@both
+@pytest.mark.parametrize(("stage", "applied"), [("received", 0), ("applied", 1)])
+def test_a_reset_strikes_before_or_after_the_service_acts(lab, graph, stage, applied):
+    judged = call(lab, f"{{type: reset, stage: {stage}}}", graph=graph)
+    assert seen(judged)[0] in BROKEN
+    assert (judged.trial.effects, judged.trial.outcome) == ({"payments": applied}, "degraded")
+
+
+@both
+def test_a_timeout_lasts_as_long_as_the_client_waits(lab, graph):
+    judged = call(lab, "{type: timeout, times: 1}", "{count: 2, timeout: 45}", graph=graph)
+    assert (seen(judged), judged.trial.outcome) == (["ReadTimeout", 200], "recovered")
+    assert states(judged)[0]["waited"] >= 45
+
+
+@both
+def test_a_client_with_no_timeout_hangs_and_the_request_is_named(lab, graph):
+    judged = call(lab, "{type: timeout}", "{timeout: null}", graph=graph)
+    assert checks(judged) == ["completes"]
+    assert "POST /v1/payment_intents" in judged.trial.findings[0].message
+
+
+@pytest.mark.parametrize("clock", ["fast", "real"])
+def test_a_slow_request_is_applied_after_its_client_has_left(lab, clock):
+    judged = call(lab, "{type: latency, delay: 1h}", "{timeout: 1.5}", more=f"clock: {clock}")
+    assert (seen(judged), judged.trial.effects) == (["ReadTimeout"], {"payments": 1})
+
+
+def test_a_quota_punishes_haste(lab):
+    fault = "{type: quota, limit: 2, per: 60s}"
+    assert seen(call(lab, fault, "{count: 5, pause: 25}", more="clock: fast\ntimeout: 5m")) == [
+        200,
+        200,
+        *["429 after 35"] * 3,
+    ]
+    patient = call(lab, fault, "{count: 4, pause: 31}", more="clock: fast\ntimeout: 5m")
+    assert (seen(patient), patient.trial.verdict) == ([200] * 4, "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("how", "got"),
+    [("html", "200 <!DOCTYPE"), ("empty", "200"), ("truncated", "RemoteProtocolError")],
+)
+def test_a_corrupt_reply_applies_nothing_at_the_received_stage(lab, how, got):
+    judged = call(lab, f"{{type: corrupt, how: {how}}}")
+    assert (seen(judged), judged.trial.effects) == ([got], {"payments": 0})
+
+
+def test_windows_by_turn_and_by_time(lab):
+    by_turn = call(lab, "{type: status, code: 503, turns: 2}", "[{}, {}, {}]", key="inputs")
+    assert seen(by_turn) == [200, 503, 200]
+    by_time = call(lab, "{type: status, code: 503, from: 5s, for: 20s}", "{count: 4, pause: 10}")
+    assert seen(by_time) == [200, 503, 503, 200]
+    assert 20 <= by_time.trial.recovery_s < 30
+
+
+class TestLinks:
+    @pytest.fixture(autouse=True)
+    def _toxiproxy(self):
+        require_toxiproxy()
+
+    @both
+    def test_an_outage_refuses_connections_and_they_count_as_requests(self, lab, graph):
+        judged = call(lab, "{type: down, for: 15s}", "{count: 3, pause: 10}", graph=graph)
+        assert seen(judged) == ["ConnectError", "ConnectError", 200]
+        assert (judged.trial.requests, judged.trial.outcome) == ({"payments": 3}, "recovered")
+
+    def test_an_outage_from_a_point_takes_the_reply(self, lab):
+        judged = call(lab, "{type: down, from: 'payments:applied'}")
+        assert seen(judged)[0] in BROKEN
+        assert (judged.trial.effects, judged.trial.outcome) == ({"payments": 1}, "degraded")
+
+    def test_an_outage_that_no_traffic_meets_has_not_fired(self, lab):
+        trial = call(lab, "{type: down, from: 5s, for: 5s}", "{count: 2, pause: 20}").trial
+        assert (trial.verdict, trial.faults[0]["fired"]) == ("inconclusive", 0)
+
+    @pytest.mark.parametrize(("stream", "applied"), [("downstream", 1), ("upstream", 0)])
+    def test_a_timeout_toxic_swallows_one_direction(self, lab, stream, applied):
+        fault = f"{{type: toxic, toxic: timeout, stream: {stream}}}"
+        judged = call(lab, fault, "{timeout: 1.5}")
+        assert (seen(judged), judged.trial.effects) == (["ReadTimeout"], {"payments": applied})
+        assert judged.trial.outcome == "degraded"
+
+    @pytest.mark.parametrize(
+        ("toxic", "attributes", "survives"),
+        [
+            ("latency", "{latency: 50}", True),
+            ("bandwidth", "{rate: 50}", True),
+            ("slow_close", "{delay: 20}", True),
+            ("slicer", "{average_size: 50, size_variation: 10, delay: 100}", True),
+            ("noop", "{}", True),
+            ("reset_peer", "{timeout: 0}", False),
+            ("limit_data", "{bytes: 40}", False),
+        ],
+    )
+    def test_every_toxic(self, lab, toxic, attributes, survives):
+        judged = call(lab, f"{{type: toxic, toxic: {toxic}, attributes: {attributes}}}")
+        assert seen(judged)[0] in ({200} if survives else BROKEN)
+        assert judged.trial.outcome == ("recovered" if survives else "degraded")
