@@ -15,7 +15,9 @@ T = TypeVar("T")
 _MOST_ITEMS = 20
 _MOST_ROWS = 100
 # Markup, and what GitHub would turn into a link, a mention, an emoji or a formula.
-_MARKUP = re.compile(r"[\\`*\[\]|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_MARKUP = re.compile(
+    r"[\\`*\[\]|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.", re.IGNORECASE
+)
 
 
 def document(run: SavedRun) -> str:

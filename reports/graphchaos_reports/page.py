@@ -1,17 +1,145 @@
-"""report.html."""
+"""report.html: one file that needs no network, and stays small whatever the run's size."""
 
 from __future__ import annotations
 
-import html
+import base64
+import functools
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib import resources
 
-from graphchaos_reports import markdown
-from graphchaos_reports.folder import SavedRun
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from graphchaos_reports import drawing, overview, words
+from graphchaos_reports.agent_graph import agent_graphs
+from graphchaos_reports.breakers import breaker_trials
+from graphchaos_reports.charts import summary_charts
+from graphchaos_reports.durability import durability
+from graphchaos_reports.folder import Record, SavedRun
+from graphchaos_reports.timeline import timeline
+from graphchaos_reports.tokens import token_charts
+
+_TIMELINE_BYTES = 6_000_000
+_PASSING_TIMELINE_BYTES = 1_000_000
+_MOST_CAUSES = 100
+_MOST_GRAPHS = 12
+
+
+@dataclass
+class Timelines:
+    """Those that fit in the page, rendered."""
+
+    by_trial: dict[str, Markup] = field(default_factory=dict)
+    anchors: set[str] = field(default_factory=set)
+    damaged: int = 0
 
 
 def warm_up() -> None:
-    """The plain page needs nothing loaded."""
+    for name in _templates().list_templates(extensions=["html"]):
+        _templates().get_template(name)
+    drawing.bars("", [("a", [drawing.Bar(1, "1")])])
 
 
 def document(run: SavedRun) -> str:
-    text = html.escape(markdown.document(run))
-    return f'<!doctype html><meta charset="utf-8"><title>graphchaos</title><pre>{text}</pre>'
+    causes = overview.causes(run)
+    new = [cause for cause in causes if not cause.finding["known"]]
+    known = [cause for cause in causes if cause.finding["known"]]
+    reasons, modes = overview.reasons(run), overview.mode_results(run)
+    groups = [*new[:_MOST_CAUSES], *reasons[:_MOST_CAUSES], *known[:_MOST_CAUSES]]
+    cells = [result.trial for results in modes.values() for result in results.values()]
+    timelines = _timelines(run, [group.trial for group in groups], cells)
+    script = _asset("report.js")
+    page = _templates().get_template("report.html")
+    return page.render(
+        run=run,
+        results=run.results,
+        headline=overview.headline(run),
+        tally=overview.tally(run),
+        problems=overview.problems(run),
+        causes=new,
+        known=known,
+        most_causes=_MOST_CAUSES,
+        reasons=reasons,
+        modes=modes,
+        changes=overview.changes(run),
+        restarts=overview.restarts_from_scratch(run),
+        charts=summary_charts(run),
+        token_charts=token_charts(run),
+        durability=durability(run),
+        breakers=breaker_trials(run),
+        graphs=agent_graphs(run, causes, _MOST_GRAPHS),
+        timelines=timelines,
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _timelines(run: SavedRun, cited: list[Record], cells: list[Record]) -> Timelines:
+    template, shown = _templates().get_template("timeline.html"), Timelines()
+    spent = spent_on_passing = 0
+    for trial in _by_interest(run, cited, cells):
+        if spent > _TIMELINE_BYTES or spent_on_passing > _PASSING_TIMELINE_BYTES:
+            break
+        drawn, anchor = timeline(run, trial), _anchor(trial["id"])
+        html = Markup(words.printable(template.render(trial=trial, timeline=drawn, anchor=anchor)))
+        shown.by_trial[trial["id"]] = html
+        shown.anchors.update(f"{anchor}-{row.event}" for row in drawn.rows if row.proof)
+        shown.damaged += bool(trial["history"]) and not drawn.rows
+        size = len(html.encode())
+        spent += size
+        spent_on_passing += size if overview.state(trial) == "pass" else 0
+    return shown
+
+
+def _by_interest(run: SavedRun, cited: list[Record], cells: list[Record]) -> Iterator[Record]:
+    """What a finding or a change points at, then what did not pass, then the rest."""
+    changed = [run.by_id.get(change.trials[0] or "") for change in overview.changes(run)]
+    ranks = ("fail", "known", "inconclusive", "skipped", "pass")
+    rest = sorted([*cells, *run.trials], key=lambda trial: ranks.index(overview.state(trial)))
+    changed = [trial for trial in changed if trial and overview.state(trial) != "pass"]
+    yield from {trial["id"]: trial for trial in (*cited, *changed, *rest) if trial}.values()
+
+
+def _anchor(trial_id: str) -> str:
+    return "trial-" + re.sub(r"[^A-Za-z0-9]", "_", trial_id)
+
+
+def _asset(name: str) -> Markup:
+    file = resources.files("graphchaos_reports") / "templates" / name
+    return Markup(file.read_text(encoding="utf-8"))
+
+
+def _faults_to_paste(trial: Record) -> str:
+    faults = [{k: v for k, v in fault.items() if k != "fired"} for fault in trial["faults"]]
+    return f"durability: {trial['durability']}\nfaults: {json.dumps(faults, ensure_ascii=False)}"
+
+
+@functools.cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("graphchaos_reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        anchor=_anchor,
+        clip=words.clip,
+        clip_middle=words.clip_middle,
+        faults_to_paste=_faults_to_paste,
+        notes=overview.trial_notes,
+        number=words.number,
+        plural=words.plural,
+        seconds=words.seconds,
+        short_path=words.short_path,
+        state=overview.state,
+        state_word=overview.state_word,
+    )
+    return environment

@@ -1,0 +1,88 @@
+"""Each breaker's state over a trial, with the times at which its service was under a fault."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from graphchaos_reports.folder import Record, SavedRun
+from graphchaos_reports.timeline import DAMAGE
+
+_MOST_TRIALS = 18
+_MOST_SERVICES = 8
+_MOST_STEPS = 100
+
+
+@dataclass
+class Strip:
+    service: str
+    trips: int
+    steps: list[tuple[float, str]]  # Each change of state.
+    windows: list[tuple[float, float]]
+
+
+@dataclass
+class BreakerTrial:
+    trial: Record
+    start: float = 0.0
+    end: float = 1.0
+    strips: list[Strip] = field(default_factory=list)
+    kills: list[float] = field(default_factory=list)
+    note: str = ""
+
+
+def breaker_trials(run: SavedRun) -> tuple[list[BreakerTrial], int]:
+    """The trial with the most trips in each scenario and mode, and how many were left out."""
+    chosen = []
+    for trials in (trials for by_mode in run.grid.values() for trials in by_mode.values()):
+        if observed := [trial for trial in trials if trial["breaker_trips"]]:
+            chosen.append(max(observed, key=lambda trial: (_trips(trial), not trial["baseline"])))
+    # Where no breaker tripped, every line is flat.
+    chosen = [trial for trial in chosen if _trips(trial)] or chosen[:3]
+    shown = [_read(run, trial) for trial in chosen[:_MOST_TRIALS]]
+    return shown, len(chosen) - len(shown)
+
+
+def _trips(trial: Record) -> int:
+    return int(sum(trial["breaker_trips"].values()))
+
+
+def _read(run: SavedRun, trial: Record) -> BreakerTrial:
+    try:
+        events = run.history(trial)
+        start = next((e["t"] for e in events if e["type"] == "turn_started"), 0.0)
+        strips = [
+            Strip(service, trips, _steps(events, service), _windows(events, trial, service))
+            for service, trips in trial["breaker_trips"].items()
+        ]
+    except DAMAGE:
+        return BreakerTrial(trial, note="Its history is missing or damaged.")
+    note = ""
+    if strips[_MOST_SERVICES:] or any(s.steps[_MOST_STEPS:] for s in strips):
+        note = f"Only the first {_MOST_SERVICES} breakers and {_MOST_STEPS} changes are shown."
+    for strip in strips:
+        del strip.steps[_MOST_STEPS:], strip.windows[_MOST_STEPS:]
+    kills = [event["t"] for event in events if event["type"] == "signal"]
+    end = max(events[-1]["t"], start + 0.001)
+    return BreakerTrial(trial, start, end, strips[:_MOST_SERVICES], kills, note)
+
+
+def _steps(events: list[Record], service: str) -> list[tuple[float, str]]:
+    steps: list[tuple[float, str]] = []
+    for event in events:
+        seen = event["type"] == "breaker" and event["service"] == service
+        if seen and (not steps or steps[-1][1] != event["state"]):
+            steps.append((event["t"], str(event["state"])))
+    return steps
+
+
+def _windows(events: list[Record], trial: Record, service: str) -> list[tuple[float, float]]:
+    windows = []
+    for index, fault in enumerate(trial["faults"]):
+        own = [e for e in events if e.get("fault") == index and e["service"] == service]
+        switches = [event["t"] for event in own if event["type"] == "window"]
+        fired = [event["t"] for event in own if event["type"] == "fault"]
+        if switches and "times" not in fault and "nth" not in fault:
+            windows += list(zip(switches[::2], [*switches[1::2], events[-1]["t"]], strict=False))
+        elif fired:  # A counted fault stays armed before its first strike and after its last.
+            windows.append((fired[0], fired[-1]))
+    return windows

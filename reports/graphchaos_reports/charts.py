@@ -1,0 +1,171 @@
+"""The charts that sum up a run, each with the table behind it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from graphchaos_reports import drawing
+from graphchaos_reports.drawing import Bar
+from graphchaos_reports.folder import Record, SavedRun
+from graphchaos_reports.overview import has_outcome
+from graphchaos_reports.tables import trials_frame
+from graphchaos_reports.words import NOT_OBSERVED, number, plural, seconds
+
+_OUTCOMES = {"recovered": "good", "degraded": "warn", "failed": "bad"}
+_MOST_GROUPS = 5
+
+
+@dataclass
+class Chart:
+    title: str
+    note: str  # How to read it, or why there is nothing to draw.
+    svg: Markup | None = None
+    headings: Sequence[str] = ()
+    rows: Sequence[Sequence[object]] = field(default_factory=list)
+
+
+Modes = dict[str, pd.DataFrame]
+
+
+def summary_charts(run: SavedRun) -> list[Chart]:
+    frame = trials_frame(run.results)
+    faulted = frame[pd.Series([has_outcome(trial) for trial in run.trials], dtype=bool)]
+    ran = frame[frame["outcome"].notna()]
+    return [
+        _outcomes(_by_mode(run, faulted)),
+        _recovery(_by_mode(run, faulted)),
+        _effects(_by_mode(run, ran)),
+        _trips(_by_mode(run, ran)),
+        _requests(run),
+    ]
+
+
+def _by_mode(run: SavedRun, frame: pd.DataFrame) -> Modes:
+    return {mode: frame[frame["durability"] == mode] for mode in run.modes}
+
+
+def _sum(column: pd.Series[Any]) -> int | None:
+    return int(column.sum()) if column.notna().any() else None
+
+
+def _outcomes(modes: Modes) -> Chart:
+    title = "Outcomes"
+    if all(frame.empty for frame in modes.values()):
+        return Chart(title, "Outcomes were not observed: no trial with a fault was judged.")
+    groups, rows = [], []
+    for mode, frame in modes.items():
+        counts = {name: int((frame["outcome"] == name).sum()) for name in _OUTCOMES}
+        each = [Bar(count, f"{count:,} {name}", _OUTCOMES[name]) for name, count in counts.items()]
+        groups.append((mode, each if len(frame) else [Bar(None, NOT_OBSERVED)]))
+        rows.append([mode, *(number(count if len(frame) else None) for count in counts.values())])
+    note = (
+        "Judged trials with a fault. Degraded: it finished, but a service never answered well "
+        "again. A trial can recover and still fail a check."
+    )
+    return Chart(title, note, drawing.bars(title, groups), ["mode", *_OUTCOMES], rows)
+
+
+def _recovery(modes: Modes) -> Chart:
+    title = "Recovery time"
+    times = {mode: frame["recovery_s"].dropna() for mode, frame in modes.items()}
+    if all(each.empty for each in times.values()):
+        return Chart(title, "Recovery was not observed in any trial.")
+    rows = [
+        [mode, number(len(each))]
+        + [seconds(each.quantile(share) if len(each) else None) for share in (0, 0.5, 0.95, 1)]
+        for mode, each in times.items()
+    ]
+    note = "From the first fault to the end of the turn that recovered, less the time to restart."
+    svg = drawing.spread(title, [(mode, each.tolist()) for mode, each in times.items()])
+    return Chart(title, note, svg, ["mode", "trials", "fastest", "median", "95%", "slowest"], rows)
+
+
+def _effects(modes: Modes) -> Chart:
+    title = "Duplicate and lost effects"
+    if all(frame["effects"].isna().all() for frame in modes.values()):
+        return Chart(title, "Effects were not observed: no service that was run has any.")
+    groups, rows = [], []
+    for mode, frame in modes.items():
+        applied, extra, lost = (_sum(frame[name]) for name in ("effects", "duplicates", "lost"))
+        both = [Bar(extra, f"{number(extra)} duplicated", "bad")]
+        both += [Bar(lost, f"{number(lost)} lost", "warn")]
+        groups.append((mode, [Bar(None, NOT_OBSERVED)] if applied is None else both))
+        rows.append([mode, *map(number, (frame["effects"].count(), applied, extra, lost))])
+    note = "Summed over all trials, against what each mode does with no faults."
+    headings = ["mode", "trials", "applied", "duplicated", "lost"]
+    return Chart(title, note, drawing.bars(title, groups), headings, rows)
+
+
+def _trips(modes: Modes) -> Chart:
+    title = "Breaker trips"
+    trips = {mode: _sum(frame["breaker_trips"]) for mode, frame in modes.items()}
+    if all(count is None for count in trips.values()):
+        return Chart(
+            title, "Breakers were not observed. A scenario names them in observe.breakers."
+        )
+    groups = [
+        (mode, [Bar(count, NOT_OBSERVED if count is None else plural(count, "trip"), "warn")])
+        for mode, count in trips.items()
+    ]
+    rows = [[m, number(modes[m]["breaker_trips"].count()), number(n)] for m, n in trips.items()]
+    note = "A trip is a change from closed to open. Summed over all breakers and trials."
+    return Chart(title, note, drawing.bars(title, groups), ["mode", "trials", "trips"], rows)
+
+
+@dataclass
+class _Load:
+    scenario: str
+    service: str
+    mode: str
+    baseline: int | None
+    most: int
+
+    @property
+    def growth(self) -> float:
+        return self.most / (self.baseline or 1)
+
+
+def _loads(scenario: str, mode: str, trials: list[Record]) -> list[_Load]:
+    baseline = next((t["requests"] for t in trials if t["baseline"] and t["outcome"]), {})
+    most: dict[str, int] = {}
+    for trial in (trial for trial in trials if trial["outcome"] and not trial["baseline"]):
+        for service, count in trial["requests"].items():
+            most[service] = max(count, most.get(service, 0))
+    return [_Load(scenario, name, mode, baseline.get(name), count) for name, count in most.items()]
+
+
+def _requests(run: SavedRun) -> Chart:
+    title = "Requests against the baseline"
+    loads = [
+        load
+        for scenario, by_mode in run.grid.items()
+        for mode, trials in by_mode.items()
+        for load in _loads(scenario, mode, trials)
+    ]
+    if not loads:
+        return Chart(title, "Requests were not observed under any fault.")
+    loads.sort(key=lambda load: -load.growth)
+    worst: dict[tuple[str, str], _Load] = {}
+    for load in loads:
+        worst.setdefault((load.scenario, load.service), load)
+    groups = [
+        (
+            f"{load.service} in {load.scenario}",
+            [
+                Bar(load.baseline, f"no faults: {number(load.baseline)}", "soft"),
+                Bar(load.most, f"with faults: {load.most:,}"),
+            ],
+        )
+        for load in list(worst.values())[:_MOST_GROUPS]
+    ]
+    note = "The most that one trial sent to a service."
+    if len(worst) > _MOST_GROUPS:
+        note += f" These are the {_MOST_GROUPS} of {len(worst):,} that grew most."
+    rows = [[x.scenario, x.service, x.mode, number(x.baseline), number(x.most)] for x in loads]
+    headings = ["scenario", "service", "mode", "no faults", "most with faults"]
+    return Chart(title, note, drawing.bars(title, groups), headings, rows)
