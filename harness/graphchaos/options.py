@@ -51,6 +51,8 @@ class Options:
             raise UsageError("--jobs must be at least 1")
         if self.max_slowdown is not None and self.baseline is None:
             raise UsageError("--max-slowdown needs --baseline")
+        if self.max_slowdown is not None and not self.max_slowdown >= 1:
+            raise UsageError("--max-slowdown is a ratio of at least 1, such as 1.5")
         self.owns(0)
 
     @property

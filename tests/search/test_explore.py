@@ -99,7 +99,8 @@ def test_depth_two_finds_what_no_single_fault_does(project):
             except urllib.error.HTTPError:
                 pay(str(uuid.uuid4()))
 
-        graph = StateGraph(TypedDict("State", {"n": int})).add_node(charge).add_edge(START, "charge")
+        graph = StateGraph(TypedDict("State", {"n": int}))
+        graph.add_node(charge).add_edge(START, "charge")
         """,
     )
     scenario = project.write(

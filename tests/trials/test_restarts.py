@@ -47,7 +47,7 @@ print("PROBE", json.dumps({
         "environment": os.environ["RUNS"],
         "threads": [thread.name for thread in threading.enumerate()],
         "descriptors": len(open_descriptors()),
-        "signals": [str(signal.getsignal(s)) for s in (signal.SIGTERM, signal.SIGCHLD, signal.SIGINT)],
+        "signals": [str(signal.getsignal(s)) for s in range(1, 32)],
         "wakeup": signal.set_wakeup_fd(-1),
         "leads_its_group": os.getpgrp() == os.getpid(),
         "folder": os.getcwd(),

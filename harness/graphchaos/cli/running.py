@@ -131,11 +131,13 @@ def report(
         Path | None,
         Option(metavar="DIR", help="Default: a single run's own folder, else chaos-runs/<time>."),
     ] = None,
+    baseline: BaselineFile = None,
+    max_slowdown: Slowdown = None,
 ) -> None:
     """Merge saved runs and render them again."""
     from graphchaos.runs.merge import merge_runs
 
-    _finish(*merge_runs(runs, out))
+    _finish(*merge_runs(runs, out, baseline, max_slowdown))
 
 
 def _conduct(start: Callable[[Progress], Coroutine[Any, Any, tuple[Run, Path]]]) -> NoReturn:

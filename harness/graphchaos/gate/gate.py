@@ -42,6 +42,11 @@ class Gate:
         self._service = service
         self._stored_errors: dict[str, Reply] = {}
 
+    def forget(self) -> None:
+        """Starts afresh: no objects, no idempotency keys."""
+        self.fake = make_fake(self._service, self.trial.scenario.seed)
+        self._stored_errors.clear()
+
     def receive(self, request: Request, client: Client) -> None:
         headers = dict(request.headers)
         call = self.trial.calls.claim(self.name, headers.pop(CALL_HEADER, None))

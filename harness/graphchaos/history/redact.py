@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import base64
+import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from graphchaos.history import events
 from graphchaos.history.excerpts import shorten
@@ -51,6 +52,11 @@ def is_secret_setting(name: str) -> bool:
     return bool(_SECRET_SETTING.search(name)) and "idempotency" not in name.lower()
 
 
+def is_secret_field(name: str) -> bool:
+    """For a key in the agent's own data, where `key` and `max_tokens` are no secrets."""
+    return bool(_SECRET_NAME.search(name))
+
+
 class Redactor:
     """Knows secrets by their names, by their shapes, and by having seen them under such a name."""
 
@@ -63,7 +69,8 @@ class Redactor:
         scheme, _, credential = value.partition(" ")
         if scheme.lower() in ("bearer", "basic", "token") and credential:
             value = credential
-        forms = {value, quote(value, safe=""), unquote(value)}
+        forms = {value, quote(value, safe=""), quote_plus(value), unquote(value)}
+        forms |= {json.dumps(value)[1:-1], repr(value)[1:-1]}
         if scheme.lower() == "basic":
             with suppress(ValueError):
                 user, _, password = base64.b64decode(value).decode().partition(":")
@@ -79,10 +86,13 @@ class Redactor:
         if isinstance(value, str):
             return REDACTED if value and _SECRET_NAME.search(name) else self.text(value)
         if isinstance(value, dict):
-            return {key: self.data(item, str(key)) for key, item in value.items()}
+            return {self._key(key): self.data(item, str(key)) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.data(item) for item in value]
         return value
+
+    def _key(self, key: Any) -> Any:
+        return self.text(key) if self._secrets and key in self._secrets else key
 
     def history(self, recorded: list[events.Event]) -> None:
         """Redacts in place."""
@@ -99,6 +109,8 @@ class Redactor:
         for name, value in request.headers.items():
             if is_secret_setting(name):
                 self.learn(value)
+                for cookie in value.split(";") if name.lower() == "cookie" else ():
+                    self.learn(cookie.partition("=")[2])
                 request.headers[name] = REDACTED
         for match in _IN_TEXT.finditer(f"?{request.query}") if request.query else ():
             self.learn(match[match.lastgroup or 0])

@@ -21,7 +21,7 @@ from graphchaos.processes.launcher import default_isolation
 from graphchaos.results import Run, ScenarioRecord, Trial
 from graphchaos.runs.compare import compare_runs
 from graphchaos.runs.engine import Engine, Judged, Recorder
-from graphchaos.runs.folder import RunFolder, read_run
+from graphchaos.runs.folder import RunFolder, read_run, results_file
 from graphchaos.runs.publish import Renderer, publish
 from graphchaos.runs.verdict import conclude
 from graphchaos.scenario import Scenario
@@ -78,9 +78,8 @@ class Session:
 
     async def conduct(self, work: Callable[[], Awaitable[None]]) -> tuple[Run, Path]:
         run, began = self.run, time.monotonic()
-        # Read first: it may be in the folder that this run replaces.
         old = read_run(self.options.baseline) if self.options.baseline else None
-        self._protect_scenarios()
+        self._protect_inputs()
         folder, renderer = RunFolder(self.options.out), Renderer()
         stopped_by: BaseException | None = None
         try:
@@ -107,7 +106,11 @@ class Session:
             raise Stopped(stopped_by, run, folder.path)
         return run, folder.path
 
-    def _protect_scenarios(self) -> None:
+    def _protect_inputs(self) -> None:
+        out, baseline = self.options.out, self.options.baseline
+        # A red run would replace its own baseline, and a plain retry would then be green.
+        if out and baseline and results_file(baseline).resolve().parent == Path(out).resolve():
+            raise UsageError("--baseline is in --out, which this run replaces. Copy it elsewhere.")
         failures = Path(self.options.out or "chaos-runs", "failures").resolve()
         for scenario in self.scenarios:
             if scenario.file and scenario.file.resolve().parent == failures:

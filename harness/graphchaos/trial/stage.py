@@ -13,6 +13,7 @@ from graphchaos.gate.gate import Gate
 from graphchaos.history.events import Doubt, Event, PointReached
 from graphchaos.network.base import Link
 from graphchaos.scenario import Scenario
+from graphchaos.scenario.services import kind_at
 from graphchaos.trial.arrival import AlreadyGone, Arrival
 from graphchaos.trial.board import Board, FaultState
 from graphchaos.trial.calls import Call, Calls
@@ -72,7 +73,9 @@ class Stage:
         for loopback in ("127.0.0.1", "[::1]"):
             host = "localhost" if host == loopback else host
         fixes = [f'allow: ["{address}"] to let it through']
-        if host:
+        if kind := kind_at(host):
+            fixes.insert(0, f"services: [{kind}] to fake it")
+        elif host:
             name = host if port in ("80", "443", "*") else f"{host}:{port}"
             fixes.insert(0, f'services: {{api: {{kind: http, hosts: "{name}"}}}} to fake it')
         if not any(

@@ -13,7 +13,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from graphchaos.databases import Lease
+from graphchaos.databases.base import Lease
 from graphchaos.faults import CHECKPOINTER
 from graphchaos.gate.http import Listener
 from graphchaos.network.base import LOOPBACK, Link
