@@ -87,6 +87,9 @@ class Baseline:
     def _steady_part(self, slot: Slot, flat: Flat) -> str:
         patterns = [pattern for pattern, _ in self._patterns.get(slot, ())]
         steady = {k: v for k, v in flat.items() if not any(p.is_free(k) for p in patterns)}
+        for path, text in (entry for pattern in patterns for entry in pattern.texts.items()):
+            if path in steady and isinstance(flat[path], str) and text.fullmatch(flat[path]):
+                steady[path] = text.pattern
         return json.dumps(steady, sort_keys=True)
 
 

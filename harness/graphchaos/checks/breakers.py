@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 
 from graphchaos.checks.case import Case, NoEvidence
 from graphchaos.checks.story import Story
 from graphchaos.history import words
-from graphchaos.history.events import BreakerSeen
+from graphchaos.history.events import BreakerSeen, NodeStarted, TurnStarted
 from graphchaos.results import Finding
 from graphchaos.scenario.expect import BreakerExpectation
 
 _COOLDOWN_SLACK = 0.95  # An agent may time the cooldown from when the failing call began.
 
 
-def _as_known_to(story: Story, service: str, process: int) -> list[BreakerSeen]:
-    """Leaves out what a dead process said in a task that was then replayed."""
-    seen = []
-    for event in story.history.of(BreakerSeen):
-        if event.service == service and event.process <= process:
-            replay = story.last_starts.get((event.turn, event.task))
-            if replay is None or not event.process < replay.process <= process:
-                seen.append(event)
-    return seen
+def _as_known_at(story: Story, service: str, moment: float = math.inf) -> list[BreakerSeen]:
+    """Leaves out what was said in work that a restart, a rewind or another worker did again."""
+    starts = [start for start in story.history.of(NodeStarted) if start.t < moment]
+    latest: dict[tuple[int, str | None], float] = {(s.turn, s.task): s.t for s in starts}
+    latest |= {(start.turn, None): start.t for start in starts}  # For what a turn ended with.
+    return [
+        event
+        for event in story.history.of(BreakerSeen)
+        if event.service == service and latest.get((event.turn, event.task), 0) <= event.t < moment
+    ]
 
 
 def _trips(seen: list[BreakerSeen]) -> list[BreakerSeen]:
@@ -33,9 +35,10 @@ def _trips(seen: list[BreakerSeen]) -> list[BreakerSeen]:
 
 def trip_counts(story: Story) -> dict[str, int] | None:
     seen = story.history.of(BreakerSeen)
-    processes = {event.process for event in seen}
+    # A trip counts even if the replay of its task had none.
+    moments = [start.t for start in story.history.of(TurnStarted) if start.how != "input"]
     counts = {
-        service: max(len(_trips(_as_known_to(story, service, process))) for process in processes)
+        service: max(len(_trips(_as_known_at(story, service, t))) for t in (*moments, math.inf))
         for service in sorted({event.service for event in seen})
     }
     return counts or None
@@ -43,16 +46,33 @@ def trip_counts(story: Story) -> dict[str, int] | None:
 
 def breaker(case: Case, wanted: dict[str, BreakerExpectation]) -> Iterator[Finding]:
     counts = trip_counts(case) or {}
-    last_process = max(event.process for event in case.history)
+    unproven = []
     for service, expectation in wanted.items():
-        if service in counts:
-            seen = _as_known_to(case, service, last_process)
-            yield from _ending(case, service, expectation.ends, seen, counts[service])
-            if expectation.cooldown:
-                yield from _cooldown(case, service, expectation.cooldown, seen)
-    if unseen := sorted(wanted.keys() - counts.keys()):
-        hint = "" if case.scenario.observe.breakers else ". Name its path in observe.breakers"
-        raise NoEvidence(f"no breaker was observed for {', '.join(unseen)}{hint}")
+        if service not in counts:
+            hint = "" if case.scenario.observe.breakers else ". Name its path in observe.breakers"
+            unproven.append(f"no breaker was observed for {service}{hint}")
+            continue
+        seen = _as_known_at(case, service)
+        findings = list(_ending(case, service, expectation.ends, seen, counts[service]))
+        yield from findings
+        if expectation.cooldown:
+            yield from _cooldown(case, service, expectation.cooldown, seen)
+        if expectation.ends == "recovers" and not findings and not _was_probed(case, service):
+            unproven.append(f"the {service} breaker closed, but {service} never answered again")
+    if unproven:
+        raise NoEvidence("; ".join(unproven))
+
+
+def _was_probed(case: Case, service: str) -> bool:
+    """A breaker that is merely wiped, as by a restart, closes too."""
+    seen = case.history.of(BreakerSeen)
+    opened = next(event for event in seen if (event.service, event.state) == (service, "open"))
+    return _answered_well(case, service, opened.t, math.inf)
+
+
+def _answered_well(case: Case, service: str, start: float, end: float) -> bool:
+    replies = (a.response for a in case.attempts if a.good and a.request.service == service)
+    return any(reply and start <= reply.t <= end for reply in replies)
 
 
 def _ending(
@@ -62,9 +82,14 @@ def _ending(
     fix = ""
     if wanted == "stays_closed":
         problem = f"tripped {words.times(trips)}" if trips else None
+        # It can open and half-open between two outputs.
+        if not trips and any(event.state == "half-open" for event in seen):
+            problem = "was half-open"
     elif not trips:
         problem = f"never opened, after {words.plural(len(failed), 'failed request')}"
-        fix = "Keep the failure count in state, so that it carries from one turn to the next."
+        fix = "Count each failure. If its threshold is higher than that, let the fault last longer."
+        if len({attempt.request.turn for attempt in failed}) > 1:
+            fix = "Keep the failure count in state, and see that a new turn does not reset it."
     elif wanted == "recovers" and (not seen or seen[-1].state != "closed"):
         problem, fix = "opened and did not close again", "Probe once after a cooldown."
     else:
@@ -85,17 +110,22 @@ def _cooldown(
 ) -> Iterator[Finding]:
     attempts = [attempt for attempt in case.attempts if attempt.request.service == service]
     for request in (attempt.request for attempt in attempts):
-        state = next((event for event in reversed(seen) if event.t < request.t), None)
-        if state is None or state.state == "closed":
+        before = [event for event in reversed(seen) if event.t < request.t]
+        tripped = [event for event in before if event.state != "closed"]
+        if not tripped:
             continue
         # The agent started its cooldown no sooner than the last failure before it said "open".
-        opened = next((e for e in reversed(seen) if e.t < request.t and e.state == "open"), state)
+        opened = next((event for event in tripped if event.state == "open"), tripped[0])
+        closed = before[0].state == "closed"
         failures = [
             failure
             for attempt in attempts
             if (failure := attempt.failure) and failure.t <= request.t
-            if failure.t <= opened.t or attempt.request.turn < request.turn
+            if failure.t <= opened.t or (attempt.request.turn < request.turn and not closed)
         ]
+        # A success may close it early. Being wiped may not.
+        if closed and failures and _answered_well(case, service, failures[-1].t, request.t):
+            continue
         if failures and request.t - failures[-1].t < cooldown_s * _COOLDOWN_SLACK:
             yield case.finding(
                 f"a request left for {service} {words.seconds(request.t - failures[-1].t)} after "

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from graphchaos.checks.baseline import Baseline, Slot, Tally
+from graphchaos.checks.retry_finder import Retry, retries_in
 from graphchaos.checks.story import Story
 from graphchaos.faults import BaseFault
 from graphchaos.history import events, words
@@ -20,6 +21,18 @@ _MOST_EVIDENCE = 8
 
 class NoEvidence(Exception):
     """The history holds nothing that this check could have failed on."""
+
+
+def for_each(items: Iterable[str], judge: Callable[[str], Iterable[Finding]]) -> Iterator[Finding]:
+    """Judges every item, so that one with no evidence does not hide another's failure."""
+    unproven: list[Exception] = []
+    for item in items:
+        try:
+            yield from judge(item)
+        except Exception as why:
+            unproven.append(why)
+    if unproven:
+        raise min(unproven, key=lambda why: isinstance(why, NoEvidence))  # A crash comes first.
 
 
 class Case(Story):
@@ -40,6 +53,20 @@ class Case(Story):
     @cached_property
     def tallies(self) -> dict[Slot, list[Tally]]:
         return self.baseline.tally(self)
+
+    @cached_property
+    def retries(self) -> list[Retry]:
+        return retries_in(self, self.baseline)
+
+    def reports(self, service: str, turn: int) -> bool:
+        """Whether the error log, as that turn left it, tells of a failure of the service."""
+        path, usual = self.scenario.observe.errors, self.baseline.first
+        if path is None or not self.errors_name(service, turn, path):
+            return False
+        # A log that names it just so when all is well, as a table of counts does, tells nothing.
+        if turn not in usual.returned or any(a.failure for a in usual.attempts) or not self.faults:
+            return True
+        return bool(dig(self.returned[turn].state, path) != dig(usual.returned[turn].state, path))
 
     @cached_property
     def _lines(self) -> dict[int, int]:

@@ -5,14 +5,27 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from graphchaos.checks.attempts import Attempt
 from graphchaos.checks.case import Case, NoEvidence
 from graphchaos.checks.recovery import recovery
+from graphchaos.checks.repetition import repetition
 from graphchaos.faults import CHECKPOINTER
 from graphchaos.history import events, words
 from graphchaos.results import Finding
 
+_CATCH = (
+    "An exception ends the run before any edge is followed, so catch it in the node, keep it in "
+    "state and fall back."
+)
+
+
+def _require_ending(case: Case) -> None:
+    if not case.timeout and case.last_ending is None:
+        raise NoEvidence("the last turn neither returned nor raised")
+
 
 def completes(case: Case, _: bool) -> Iterator[Finding]:
+    _require_ending(case)
     if case.timeout:
         yield _hang(case, case.timeout)
     elif case.last_ending and case.last_ending.error:
@@ -58,27 +71,38 @@ def _exception(case: Case, end: events.TurnEnded) -> Finding:
     blamed = last[0] if last and last[0].failure else None
     error = (end.error or "").partition("\n")[0]
     faults = [f for f in case.history.of(events.FaultFired) if f.t <= end.t][-1:]
-    fix = "Retry what is transient. Catch the rest in the node, keep it in state and fall back."
-    if any(write.error for write in case.history.of(events.Write)) or any(
-        fault.service == CHECKPOINTER for fault in faults
-    ):
-        fix = "Give the saver a pool that checks its connections, and resume the thread on failure."
-    elif "No synchronous function" in error or "sync invocation" in error.lower():
+    write = next((w for w in case.history.of(events.Write) if w.error), None)
+    fix = _CATCH if faults else ""
+    if "No synchronous function" in error or "sync invocation" in error.lower():
         fix = "The graph has an async part. Add `invoke: async` to the scenario."
-    elif not blamed:
-        fix = "" if not faults else fix
+    elif blamed:
+        fix = _fix_for_request(case, blamed)
+    elif write or any(fault.service == CHECKPOINTER for fault in faults):
+        fix = "Give the saver a pool that checks its connections, and resume the thread on failure."
     return case.finding(
         f"{end.node} raised {error}" if end.node and not error.startswith("the ") else error,
         expected="the run returns",
         fix=fix,
-        proof=[*([blamed.request, blamed.failure] if blamed else faults), end],
+        proof=[*([blamed.request, blamed.failure] if blamed else [*faults, write]), end],
         service=blamed.request.service if blamed else None,
         node=end.node,
         source=end.source,
     )
 
 
+def _fix_for_request(case: Case, failed: Attempt) -> str:
+    status = (failed.refusal and failed.refusal.status) or 0
+    if failed.request.unanswered_tool_calls:
+        return "An earlier tool call has no result. Give it one before the next model call."
+    if any(retry.again is failed.request for retry in case.retries):
+        return f"Its retries ran out. {_CATCH}"
+    if status == 429:
+        return f"The 429 was not retried: see that `retry_on` covers it. {_CATCH}"
+    return _CATCH if 400 <= status < 500 and status != 408 else f"It was not retried. {_CATCH}"
+
+
 def outcome(case: Case, wanted: str) -> Iterator[Finding]:
+    _require_ending(case)
     found = recovery(case)
     if found.outcome != wanted:
         yield case.finding(
@@ -99,7 +123,9 @@ def recovers_within(case: Case, limit_s: float) -> Iterator[Finding]:
             if found.seconds is None
             else f"recovery took {words.seconds(found.seconds)}",
             expected=f"recovery within {words.seconds(limit_s)}",
-            fix="Shorten the timeouts and the back-off, or probe an open breaker sooner.",
+            fix="Keep trying until the service is back."
+            if found.seconds is None
+            else "Shorten the timeouts and the back-off, or probe an open breaker sooner.",
             proof=[faults[0], found.end or case.last_ending],
         )
 
@@ -115,10 +141,13 @@ def no_rework(case: Case, _: bool) -> Iterator[Finding]:
     counts = Counter(rerun.again.node for rerun in case.reruns)
     for node in counts - usual:
         rerun = next(rerun for rerun in case.reruns if rerun.again.node == node)
+        why = repetition(case, rerun.finished, rerun.again)
         yield case.finding(
-            f"{node} had finished, and ran again",
-            expected="finished work is not redone",
-            fix="Use durability='sync', and keep slow work in nodes or tasks of its own.",
+            f"finished work ran again: {why.cause}"
+            if why.cause
+            else f"{node} had finished, and ran again",
+            expected=f"{node} is not redone",
+            fix=why.fix or "No mode closes this window. Keep nodes small and safe to repeat.",
             proof=[rerun.finished, *case.causes_between(rerun.finished, rerun.again), rerun.again],
             node=node,
             source=rerun.again.source,

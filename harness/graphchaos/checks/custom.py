@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
-from graphchaos.checks.case import Case
+from graphchaos.checks.case import Case, for_each
 from graphchaos.checks.figures import figures
 from graphchaos.history.log import History
 from graphchaos.results import Finding
@@ -38,18 +38,22 @@ class ObservedTrial:
 
 
 def custom(case: Case, references: list[str]) -> Iterator[Finding]:
-    for reference in references:
-        file, _, name = reference.rpartition(":")
-        error = _call(file, name, ObservedTrial(case))
-        if isinstance(error, AssertionError):
-            frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
-            yield case.finding(
-                f"{name}: {str(error) or frames[-1].line}",
-                expected=f"{name} raises no AssertionError",
-                source=f"{file}:{frames[-1].lineno}" if frames else None,
-            )
-        elif error:
-            raise RuntimeError(f"{name}: {type(error).__name__}: {error}")
+    return for_each(references, lambda reference: _one(case, reference))
+
+
+def _one(case: Case, reference: str) -> Iterator[Finding]:
+    file, _, name = reference.rpartition(":")
+    error = _call(file, name, ObservedTrial(case))
+    if isinstance(error, AssertionError):
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename == file]
+        yield case.finding(
+            f"{name}: {str(error) or (own or frames)[-1].line}",
+            expected=f"{name} raises no AssertionError",
+            source=f"{file}:{own[-1].lineno}" if own else None,
+        )
+    elif error:
+        raise RuntimeError(f"{name}: {type(error).__name__}: {error}")
 
 
 def _call(file: str, name: str, trial: ObservedTrial) -> BaseException | None:
@@ -62,7 +66,7 @@ def _call(file: str, name: str, trial: ObservedTrial) -> BaseException | None:
                 raise RuntimeError("Python runs with -O, which removes assert statements")
             result = runpy.run_path(file)[name](trial)
             result = asyncio.run(result) if inspect.iscoroutine(result) else result
-            if result is False or inspect.isgenerator(result):
+            if result is False or inspect.isgenerator(result) or inspect.isasyncgen(result):
                 raise TypeError("a check fails by raising AssertionError, not by what it returns")
         except BaseException as error:
             outcome.set_exception(error)

@@ -58,19 +58,39 @@ def _repeats(case: Case, tally: Tally) -> Iterator[Duplicate]:
 
 
 def _redone_differently(case: Case, tallies: list[Tally]) -> Iterator[Duplicate]:
-    """A replayed task that charges another amount has still charged twice."""
+    """A replayed or retried task that charges another amount has still charged twice."""
     applied = [effect for tally in tallies for effect in tally.applied]
     right = sum(len(tally.right) for tally in tallies)
-    if not 0 < right < len(applied):
+    if not 0 < right < len(applied) or _is_edited(case):
         return
-    for new in (
-        tally.applied[0] for tally in tallies if len(tally.applied) == 1 and not tally.right
-    ):
-        task = case.requests[new.request].task
-        for other in (effect for tally in tallies if tally.right for effect in tally.applied):
-            if task and other.process != new.process and case.requests[other.request].task == task:
+    usual = [effect for tally in tallies if tally.right for effect in tally.applied]
+    for new in (t.applied[0] for t in tallies if len(t.applied) == 1 and not t.right):
+        for other in usual:
+            if _stands_for(case, case.requests[other.request], case.requests[new.request]):
                 yield Duplicate(sorted([other, new], key=lambda effect: effect.t), 1)
                 break
+
+
+def _stands_for(case: Case, one: events.Request, other: events.Request) -> bool:
+    """Whether two runs of one task sent these at the same place in its code."""
+    if one.task is None or one.task != other.task or case.sender(one) is case.sender(other):
+        return False
+    # A run that fails may send something more, such as an apology, before it is retried.
+    return one.process != other.process or _place(case, one) == _place(case, other)
+
+
+def _place(case: Case, request: events.Request) -> int:
+    """How many other requests its run had sent to that service."""
+    run = case.sender(request)
+    earlier = (
+        r for r in case.requests.values() if r.t < request.t and r.service == request.service
+    )
+    return len({r.fingerprint for r in earlier if case.sender(r) is run} - {request.fingerprint})
+
+
+def _is_edited(case: Case) -> bool:
+    """A rewind with an update asks for other effects than the baseline's."""
+    return any(isinstance(fault, Rewind) and fault.update is not None for fault in case.faults)
 
 
 def shortfalls(case: Case) -> Iterator[Shortfall]:
@@ -86,48 +106,60 @@ def _require_effects(case: Case) -> None:
         raise NoEvidence("no side effect was seen, with or without faults")
 
 
+def _require_comparison(case: Case) -> None:
+    _require_effects(case)
+    if not any(turn in case.returned for turn, _, _ in case.tallies):
+        raise NoEvidence("no turn with a side effect returned")
+
+
 def no_duplicate_effects(case: Case, _: bool) -> Iterator[Finding]:
     _require_effects(case)
     for duplicate in duplicates(case):
-        first, extra = duplicate.applied[duplicate.right - 1], duplicate.applied[duplicate.right]
-        request, again = case.requests[first.request], case.requests[extra.request]
-        cause, fix = advice(case, request, again)
+        # A slow request can be applied after the one that was sent in its place.
+        sent = sorted((case.requests[e.request] for e in duplicate.applied), key=lambda r: r.t)
+        request, again = sent[duplicate.right - 1 : duplicate.right + 1]
+        why, first = advice(case, request, again), duplicate.applied[0]
+        applied = f"{first.service} applied {words.effect(first)}"
         yield case.finding(
-            f"{again.node or 'the agent'} made {first.service} apply {words.effect(first)} "
-            f"{words.times(len(duplicate.applied))}{cause}",
+            f"{applied} {words.times(len(sent))}" + (f"; {why.cause}" if why.cause else ""),
             expected=f"it is applied {words.times(duplicate.right)}",
-            fix=fix,
-            proof=[*duplicate.applied, *case.causes_between(request, again)],
+            fix=why.fix,
+            proof=[*duplicate.applied, *case.causes_between(request, again), why.proof],
             about=again,
         )
 
 
-def _is_excused(case: Case, effect: Effect) -> bool:
-    return case.errors_name(effect.service, effect.turn, case.scenario.observe.errors)
-
-
 def no_lost_effects(case: Case, _: bool) -> Iterator[Finding]:
-    _require_effects(case)
+    _require_comparison(case)
     for shortfall in shortfalls(case):
         missing = shortfall.missing
-        if shortfall.instead is None and not _is_excused(case, missing):
-            failures = [a for a in case.attempts if a.failure and a.request.turn == missing.turn][
-                -1:
-            ]
-            faults = [f for f in case.history.of(events.FaultFired) if f.turn <= missing.turn][-1:]
+        if shortfall.instead is None and not case.reports(missing.service, missing.turn):
+            failures = [a.failure for a in case.attempts if a.request.turn == missing.turn]
+            failure = next(filter(None, reversed(failures)), None)
+            faults = [f for f in case.history.of(events.FaultFired) if f.turn <= missing.turn]
             yield case.finding(
                 f"turn {missing.turn} returned without {words.effect(missing)} on "
                 f"{missing.service}, and reported no error for it",
                 expected="the effect is applied, or the error log names the service",
-                fix="Retry it, or log the failure in state and give that path as observe.errors.",
-                proof=[*faults, *(a.failure for a in failures), case.returned[missing.turn]],
+                fix=_fix_for_loss(failure),
+                proof=[*faults[-1:], failure, case.returned[missing.turn]],
                 about=case.baseline.first.requests[missing.request],
             )
 
 
+def _fix_for_loss(failure: events.Event | None) -> str:
+    how = failure.spoiled if isinstance(failure, events.Response) else None
+    if how in ("invalid_tool_json", "cut_stream", "unknown_tool"):
+        return (
+            "The model's reply was broken, so no tool ran. Check the reply, and its "
+            "`invalid_tool_calls`, and ask the model again."
+        )
+    return "Retry it, or log the failure in state and give that path as observe.errors."
+
+
 def no_changed_effects(case: Case, _: bool) -> Iterator[Finding]:
-    _require_effects(case)
-    if any(isinstance(fault, Rewind) and fault.update is not None for fault in case.faults):
+    _require_comparison(case)
+    if _is_edited(case):
         return
     for shortfall in shortfalls(case):
         if changed := shortfall.instead:
@@ -147,10 +179,11 @@ def effects(case: Case, counts: dict[str, int]) -> Iterator[Finding]:
         if len(applied) != count:
             hits = case.history.of(events.CacheHit) if len(applied) < count else []
             yield case.finding(
-                f"{service} applied {words.plural(len(applied), 'effect')}",
+                f"{service} applied {words.plural(len(applied), 'effect')}"
+                + "".join(f"; {words.describe(hit)}" for hit in hits[:1]),
                 expected=words.plural(count, "effect"),
                 fix="A cached node does not run, so keep effects out of it." if hits else "",
-                proof=[*applied, *hits[:1]],
+                proof=[*applied, *hits[:1]] or [case.last_ending],
                 about=case.requests[applied[-1].request] if applied else None,
                 service=service,
             )

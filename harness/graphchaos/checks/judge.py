@@ -68,8 +68,9 @@ def judge(case: Case, *, explored: bool = False) -> Judgement:
                 finding.known = name in case.scenario.known_in(case.mode)
                 judgement.add(finding)
         except NoEvidence as why:
-            requested = name in expect.model_fields_set and not only_a_baseline
-            if requested and not explored and not doubts and not judgement.unfired:
+            requested = name in expect.model_fields_set and not only_a_baseline and not explored
+            # Every trial must show how it ended.
+            if (requested or name == "completes") and not doubts and not judgement.unfired:
                 judgement.reasons.append(f"{name} had no evidence: {why}")
         except Exception as error:
             judgement.reasons.append(f"{name} crashed: {type(error).__name__}: {error}")

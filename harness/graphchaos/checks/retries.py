@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from graphchaos.checks.case import Case, NoEvidence
+from graphchaos.checks.story import Story
 from graphchaos.history import words
-from graphchaos.history.events import Hangup
+from graphchaos.history.events import Hangup, Request
 from graphchaos.results import Finding
 
 _FUTILE = (400, 401, 403, 404)
@@ -62,31 +64,63 @@ def max_requests(case: Case, limits: dict[str, int]) -> Iterator[Finding]:
     for service, most in limits.items():
         sent = [request for request in case.requests.values() if request.service == service]
         if len(sent) > most:
+            cause, fix = _why_so_many(case, sent)
             yield case.finding(
-                f"{service} was sent {words.plural(len(sent), 'request')}",
+                f"{service} was sent {words.plural(len(sent), 'request')}{cause}",
                 expected=f"at most {most}",
-                fix="Retry in one layer only, and bound every loop.",
+                fix=fix,
                 proof=[sent[0], sent[most], sent[-1]],
                 about=sent[most],
             )
 
 
+def _why_so_many(case: Case, sent: list[Request]) -> tuple[str, str]:
+    retries = [retry for retry in case.retries if retry.again.service == sent[0].service]
+    inside = sum(case.sender(r.again) is case.sender(r.failed.request) for r in retries)
+    if 0 < inside < len(retries):
+        return (
+            f"; {retries[0].again.node} was retried, and its client retried within each run",
+            "Retries multiply. Keep one layer: the node's policy, or the client's `max_retries`.",
+        )
+    if retries:
+        return f", {len(retries)} of them retries", "Allow fewer attempts, or add a breaker."
+    node, runs = Counter(r.node for r in _one_for_each_task(sent)).most_common(1)[0]
+    if node and runs > 1:
+        return f"; {node} ran {words.times(runs)}", "Put a limit on the loop's iterations."
+    return "", "Bound every loop, and keep replies in state so that they are not asked for again."
+
+
+def _one_for_each_task(sent: list[Request]) -> list[Request]:
+    return list({request.task: request for request in sent}.values())
+
+
+def _good_replies(story: Story, turn: int, service: str) -> Counter[str | None]:
+    sent = (attempt.request for attempt in story.attempts if attempt.good)
+    return Counter(r.fingerprint for r in sent if (r.turn, r.service) == (turn, service))
+
+
 def no_lost_replies(case: Case, _: bool) -> Iterator[Finding]:
     usual = [attempt.request for attempt in case.baseline.first.attempts if attempt.good]
-    if not usual or not case.returned:
-        raise NoEvidence("no turn returned" if usual else "the baseline had no good replies")
-    for turn, service in dict.fromkeys((request.turn, request.service) for request in usual):
-        right, again, got = (
-            [a for a in story.attempts if (a.request.turn, a.request.service) == (turn, service)]
+    if not usual:
+        raise NoEvidence("the baseline had no good replies")
+    slots = {(r.turn, r.service): r for r in usual if r.turn in case.returned}
+    if not slots:
+        raise NoEvidence("no turn that needs a reply returned")
+    for (turn, service), example in slots.items():
+        right, again, replies = (
+            _good_replies(story, turn, service)
             for story in (case.baseline.first, case.baseline.second, case)
         )
-        wanted = min(sum(a.good for a in right), sum(a.good for a in again))
-        good = sum(attempt.good for attempt in got)
-        if turn in case.returned and good < wanted:
+        wanted = min(right.total(), again.total())
+        # The same reply again, as to a node that is retried, does not stand for a missing one.
+        good = sum(min(n, right[sent] or max(right.values())) for sent, n in replies.items())
+        if good < wanted:
+            got = [a for a in case.attempts if a.request.turn == turn]
+            failed = [a for a in got if a.failure and a.request.service == service]
             yield case.finding(
                 f"turn {turn} returned with {good} of {wanted} good replies from {service}",
                 expected="as many good replies as with no faults",
                 fix="Retry the call, and treat a reply that cannot be parsed as a failure.",
-                proof=[*[attempt.failure for attempt in got][-2:], case.returned[turn]],
-                about=(got or right)[-1].request,
+                proof=[*(attempt.failure for attempt in failed[-2:]), case.returned[turn]],
+                about=failed[-1].request if failed else example,
             )

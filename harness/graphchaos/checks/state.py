@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from graphchaos.checks.case import Case, NoEvidence
-from graphchaos.checks.variation import Pattern, equal, flatten
+from graphchaos.checks.attempts import Attempt
+from graphchaos.checks.case import Case, NoEvidence, for_each
+from graphchaos.checks.variation import Pattern, absent, equal, flatten
 from graphchaos.history import words
 from graphchaos.history.redact import REDACTED
 from graphchaos.paths import MISSING, dig, leaves
@@ -32,13 +33,14 @@ def answer_text(case: Case) -> str:
     raise NoEvidence("the state has no messages. Name the answer's path in observe.answer")
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: Any, *, is_content: bool = False) -> str:
+    """Of a message's content blocks, only the text is an answer."""
     if isinstance(value, dict) and "content" in value:
         speaker = value.get("role") or value.get("type")
-        return "" if speaker in ("human", "user") else _as_text(value["content"])
+        return "" if speaker in ("human", "user") else _as_text(value["content"], is_content=True)
     if isinstance(value, list):
         blocks = (
-            item.get("text", "") if isinstance(item, dict) and "type" in item else item
+            item.get("text", "") if is_content and isinstance(item, dict) else item
             for item in value
         )
         return "\n".join(map(_as_text, blocks))
@@ -65,46 +67,68 @@ def answer(case: Case, wanted: AnswerExpectation) -> Iterator[Finding]:
 
 
 def state(case: Case, wanted: dict[str, Any]) -> Iterator[Finding]:
+    return for_each(wanted, lambda path: _value(case, path, wanted[path]))
+
+
+def _value(case: Case, path: str, value: Any) -> Iterator[Finding]:
     end = case.require_completion()
-    for path, value in wanted.items():
-        case.require_path(path)
-        found = dig(end.state, path)
-        if found == REDACTED:
-            raise NoEvidence(f"{path} looks like a secret, so the history does not hold it")
-        have, want = leaves(None if found is MISSING else found), leaves(value)
-        if have.keys() != want.keys() or not all(equal(have[key], want[key]) for key in want):
-            yield case.finding(
-                f"{path} is {'not set' if found is MISSING else words.brief(found)}",
-                expected=f"{path} is {words.brief(value)}",
-                proof=[end],
-            )
+    case.require_path(path)
+    found = dig(end.state, path)
+    have, want = leaves(None if found is MISSING else found), leaves(value)
+    wrong = [
+        have.get(key)
+        for key in have.keys() | want.keys()
+        if not equal(have.get(key, MISSING), want.get(key, MISSING))
+    ]
+    if wrong and all(isinstance(leaf, str) and REDACTED in leaf for leaf in wrong):
+        raise NoEvidence(f"{path} looks like a secret, so the history does not hold it")
+    if wrong:
+        yield case.finding(
+            f"{path} is {'not set' if found is MISSING else words.brief(found)}",
+            expected=f"{path} is {words.brief(value)}",
+            proof=[end],
+        )
 
 
 def same_state(case: Case, paths: list[str]) -> Iterator[Finding]:
+    return for_each(paths, lambda path: _same_value(case, path))
+
+
+def _same_value(case: Case, path: str) -> Iterator[Finding]:
     end = case.require_completion()
     stories = (case.baseline.first, case.baseline.second, case)
-    for path in paths:
-        values = [dig(story.state, path) for story in stories]
-        if all(value is MISSING for value in values):
-            raise NoEvidence(f"the state has no '{path}'")
-        first, second, found = (
-            flatten(None if value is MISSING else value, story.span)
-            for value, story in zip(values, stories, strict=True)
+    values = [dig(story.state, path) for story in stories]
+    if all(value is MISSING for value in values):
+        raise NoEvidence(f"the state has no '{path}'")
+    first, second, found = (
+        flatten(None if value is MISSING else value, story.span)
+        for value, story in zip(values, stories, strict=True)
+    )
+    pattern = Pattern.between(first, second)
+    differences = list(dict.fromkeys([*pattern.differences(found), *absent(first, second, found)]))
+    if differences:
+        leaf = differences[0]
+        where = ".".join(part for part in (path, leaf) if part != ".") or "the state"
+        usual = words.brief(first[leaf]) if leaf in first else "not set"
+        more = f", and {len(differences) - 1} more values differ" if differences[1:] else ""
+        yield case.finding(
+            f"{where} is {words.brief(found[leaf]) if leaf in found else 'not set'}{more}",
+            expected=f"{usual}, as with no faults",
+            fix="Keep what a run decides in state, not in the process.",
+            proof=[end],
         )
-        pattern = Pattern.between(first, second)
-        if not pattern.fixed and not pattern.texts:
-            raise NoEvidence(f"'{path}' differs between two runs with no faults")
-        if differences := pattern.differences(found):
-            leaf = differences[0]
-            where = ".".join(part for part in (path, leaf) if part != ".") or "the state"
-            usual = words.brief(first[leaf]) if leaf in first else "not set"
-            more = f", and {len(differences) - 1} more values differ" if differences[1:] else ""
-            yield case.finding(
-                f"{where} is {words.brief(found[leaf]) if leaf in found else 'not set'}{more}",
-                expected=f"{usual}, as with no faults",
-                fix="Keep what a run decides in state, not in the process.",
-                proof=[end],
-            )
+    elif not pattern.fixed and not pattern.texts:
+        raise NoEvidence(f"'{path}' differs between two runs with no faults")
+
+
+def _is_usual(case: Case, attempt: Attempt) -> bool:
+    """An error that comes with no faults too, such as a 404 for "no such page", is an answer."""
+    return bool(case.faults) and any(
+        usual.refusal.status == attempt.refusal.status
+        for usual in case.baseline.first.attempts
+        if usual.refusal and attempt.refusal
+        if usual.request.fingerprint == attempt.request.fingerprint
+    )
 
 
 def errors_logged(case: Case, _: bool) -> Iterator[Finding]:
@@ -113,17 +137,20 @@ def errors_logged(case: Case, _: bool) -> Iterator[Finding]:
         raise NoEvidence("observe.errors does not say where the error log is")
     # Each service's last word in each turn that returned.
     decided = [
-        a for a in case.attempts if (a.good or a.failure) and a.request.turn in case.returned
+        attempt
+        for attempt in case.attempts
+        if attempt.request.turn in case.returned
+        if attempt.good or (attempt.failure and not _is_usual(case, attempt))
     ]
     last = {(attempt.request.turn, attempt.request.service): attempt for attempt in decided}
     if not any(attempt.failure for attempt in decided):
         raise NoEvidence("no request failed in a turn that returned")
     case.require_path(path)
     for (turn, service), attempt in last.items():
-        if attempt.failure and not case.errors_name(service, turn, path):
+        if attempt.failure and not case.reports(service, turn):
             yield case.finding(
-                f"{service} stayed failed in turn {turn}, and {path} does not name it",
-                expected=f"an entry for {service} in {path}",
+                f"{service} stayed failed in turn {turn}, and `{path}` does not name it",
+                expected=f"an entry for {service} in `{path}`",
                 fix="Add each failure to the error log, with its source.",
                 proof=[attempt.request, attempt.failure, case.returned[turn]],
                 about=attempt.request,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from graphchaos.checks.attempts import Attempt, Retry, attempts_in, retries_in
+from graphchaos.checks.attempts import Attempt, attempts_in
 from graphchaos.checks.variation import Span
 from graphchaos.history import events
 from graphchaos.history.log import History
@@ -30,10 +30,6 @@ class Story:
     @cached_property
     def attempts(self) -> list[Attempt]:
         return attempts_in(self.history)
-
-    @cached_property
-    def retries(self) -> list[Retry]:
-        return retries_in(self.attempts)
 
     @cached_property
     def requests(self) -> dict[int, events.Request]:
@@ -103,6 +99,21 @@ class Story:
     @cached_property
     def last_starts(self) -> dict[tuple[int, str | None], events.NodeStarted]:
         return {(start.turn, start.task): start for start in self.history.of(events.NodeStarted)}
+
+    @cached_property
+    def _starts(self) -> dict[tuple[int, str | None], list[events.NodeStarted]]:
+        starts: dict[tuple[int, str | None], list[events.NodeStarted]] = defaultdict(list)
+        for start in self.history.of(events.NodeStarted):
+            starts[start.turn, start.task].append(start)
+        return starts
+
+    def runs_of(self, turn: int, task: str | None) -> list[events.NodeStarted]:
+        return self._starts.get((turn, task), [])
+
+    def sender(self, request: events.Request) -> events.NodeStarted | None:
+        """The run of its task that sent a request."""
+        runs = reversed(self.runs_of(request.turn, request.task))
+        return next((r for r in runs if r.process == request.process and r.t <= request.t), None)
 
     def errors_name(self, service: str, turn: int, path: str | None) -> bool:
         """Whether the agent's error log, as that turn left it, names the service."""

@@ -20,6 +20,7 @@ _STAMP = re.compile(
 )
 _NOW = "<now>"
 _NEAR_S = 3600
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 Span = tuple[float, float]  # The first and last moment of a trial, in seconds since the epoch.
 Flat = dict[str, Any]
@@ -98,6 +99,12 @@ class Pattern:
 
     def is_free(self, path: str) -> bool:
         return any(free in (".", path) or path.startswith(f"{free}.") for free in self.free)
+
+
+def absent(first: Flat, second: Flat, data: Flat) -> list[str]:
+    """The paths at which both baselines have a value, if not the same one, and `data` has none."""
+    filled = [{p for p, v in flat.items() if v not in _EMPTY} for flat in (first, second, data)]
+    return sorted(filled[0] & filled[1] - filled[2])
 
 
 def _shared_parent(path: str, other: Flat) -> str:

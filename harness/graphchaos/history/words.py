@@ -13,6 +13,7 @@ _HOW = {
     "scratch": "process {process} finds no checkpoint for this turn, and starts it again",
     "rewind": "the thread is rewound",
 }
+_ENDINGS = {"ok": "finishes", "interrupted": "waits for an answer", "cancelled": "is cancelled"}
 
 
 def seconds(value: float) -> str:
@@ -81,7 +82,10 @@ def describe(event: events.Event) -> str:
         case events.NodeStarted():
             return f"{event.node} starts"
         case events.NodeEnded():
-            return f"{event.node} ends: {event.error or event.status:.200}"
+            ending = _ENDINGS.get(event.status, event.status)
+            return f"{event.node} " + (f"raises {event.error:.200}" if event.error else ending)
+        case events.Write():
+            return f"{event.name} " + (f"fails: {event.error:.200}" if event.error else "is saved")
         case events.CacheHit():
             return f"{event.node} is served from the node cache"
         case events.BreakerSeen():

@@ -1,0 +1,114 @@
+"""Why a piece of work was done again, and what would have prevented that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from graphchaos.checks.case import Case
+from graphchaos.faults.second_worker import SecondWorker
+from graphchaos.history import events
+
+Work = events.Request | events.NodeStarted | events.NodeEnded
+
+
+@dataclass(frozen=True)
+class Repetition:
+    cause: str = ""  # Ends a finding's message. Empty if the history does not show one.
+    fix: str = ""  # Empty if only an idempotency key helps.
+    proof: events.Event | None = None
+    settles_it: bool = False  # With this fix, no key is needed.
+
+
+def repetition(case: Case, first: Work, again: Work) -> Repetition:
+    between = [event for event in case.history if first.t <= event.t <= again.t]
+    ends = (e for e in case.history.of(events.NodeEnded) if e.t >= first.t)
+    end = next((e for e in ends if (e.task, e.process) == (first.task, first.process)), None)
+    node = first.node or "the work"
+    if any(isinstance(e, events.TurnStarted) and e.how == "rewind" for e in between):
+        cause = f"time travel ran {node} again"
+        return Repetition(cause, f"Rewind to a checkpoint after {node}.", settles_it=True)
+    if second_worker := _second_worker(case, first, again):
+        cause = f"two workers had the thread at once, and both ran {node}"
+        return Repetition(cause, "LangGraph does not lock a thread: lease it.", second_worker)
+    if end and end.status == "interrupted" and end.t <= again.t:
+        return _interrupted(case, end)
+    if first.process != again.process:
+        return _restarted(case, first, end, between)
+    return _retried(case, first, again, end if end and end.t <= again.t else None)
+
+
+def _second_worker(case: Case, first: Work, again: Work) -> events.FaultFired | None:
+    for fired in case.history.of(events.FaultFired):
+        pair = {fired.process, fired.process + 1}
+        if isinstance(case.faults[fired.fault], SecondWorker) and first.turn == fired.turn:
+            return fired if pair == {first.process, again.process} else None
+    return None
+
+
+def _interrupted(case: Case, end: events.NodeEnded) -> Repetition:
+    fix = "Move the effect into a node or task after the one that calls interrupt()."
+    start = case.last_starts.get((end.turn, end.task))
+    if start and start.source is None:  # A library's node, not a function of the user's.
+        fix = (
+            "A ToolNode runs all of its calls again, so give each call a task of its own, as "
+            "create_agent does. Within a tool, call interrupt() before the effect."
+        )
+    cause = f"{end.node} ran again from its first line when its interrupt was answered"
+    return Repetition(cause, fix, end, settles_it=True)
+
+
+def _restarted(
+    case: Case, first: Work, end: events.NodeEnded | None, between: list[events.Event]
+) -> Repetition:
+    node = first.node or "the work"
+    signals = [e for e in between if isinstance(e, events.Signal) and e.process == first.process]
+    if volatile := [ready for ready in case.history.of(events.ProcessReady) if ready.volatile]:
+        saver = volatile[0].saver
+        return Repetition(
+            f"{saver} lost the thread with its process",
+            f"{saver} keeps checkpoints in memory. Use SQLite, Postgres or Redis.",
+        )
+    if end and end.status == "error":
+        return Repetition(f"{node} raised, and ran again when the thread was resumed", proof=end)
+    if failed := next((e for e in between if isinstance(e, events.Write) and e.error), None):
+        return Repetition(
+            f"the checkpointer failed to save {node}'s result",
+            "Give the saver a pool that checks its connections.",
+            failed,
+        )
+    # Killed before even sync could have saved the node's result.
+    at_its_end = any(s.point in (f"node:{node}:end", f"writes:{node}:before") for s in signals)
+    if end and end.status == "ok" and not at_its_end:
+        return _unsaved(case.mode, end)
+    if any(signal.name == "TERM" for signal in signals):
+        if any(signal.name == "KILL" for signal in signals):
+            return Repetition(f"{node} outlasted the grace period", "Allow a longer one.")
+        return Repetition(f"SIGTERM cut {node} short", "Drain the graph on SIGTERM.")
+    return Repetition(f"the process died before {node} could be saved, so it ran again")
+
+
+def _unsaved(mode: str, end: events.NodeEnded) -> Repetition:
+    if mode == "sync":
+        cause = "the process died while its pending writes and checkpoint were on their way"
+        return Repetition(f"{end.node} had finished, but {cause}", proof=end)
+    cause = "saves nothing until the run ends" if mode == "exit" else "had not saved that yet"
+    return Repetition(
+        f"{end.node} had finished, but durability='{mode}' {cause}",
+        "Use durability='sync' to narrow the window.",
+        end,
+    )
+
+
+def _retried(case: Case, first: Work, again: Work, end: events.NodeEnded | None) -> Repetition:
+    failure = next((a.failure for a in case.attempts if a.request is first), None)
+    if isinstance(failure, events.Hangup):
+        cause = "the client gave up on a request that was still applied, and sent it again"
+        return Repetition(cause, proof=failure)
+    if failure:
+        return Repetition("the first was applied, but its reply was lost", proof=failure)
+    if end and end.status != "ok":
+        cause = f"{end.node} failed after it, and was retried from its first line"
+        return Repetition(cause, "Give each effect a node of its own.", end)
+    if end and end.task != again.task:
+        return Repetition(f"{end.node} had finished, and a later step sent it again", proof=end)
+    return Repetition()
