@@ -70,6 +70,7 @@ class Redactor:
         if scheme.lower() in ("bearer", "basic", "token") and credential:
             value = credential
         forms = {value, quote(value, safe=""), quote_plus(value), unquote(value)}
+        forms.add(quote(quote(value, safe="")))  # In a URL that is itself in a form.
         forms |= {json.dumps(value)[1:-1], repr(value)[1:-1]}
         if scheme.lower() == "basic":
             with suppress(ValueError):
