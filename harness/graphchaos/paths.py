@@ -7,22 +7,31 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 MISSING: Final = object()
+_BRACKETED = re.compile(r"\[(-?[0-9]+)\]")  # `messages[-1]` is `messages.-1`.
 
 
 def dig(data: Any, path: str) -> Any:
     """The value at `path`, or MISSING. The path `.` is the whole of `data`."""
     if path == ".":
         return data
-    for part in path.split("."):
-        if isinstance(data, Mapping) and part in data:
-            data = data[part]
-        elif isinstance(data, list) and re.fullmatch(r"-?[0-9]{1,9}", part):
-            if not -len(data) <= int(part) < len(data):
-                return MISSING
-            data = data[int(part)]
-        else:
-            return MISSING
-    return data
+    found = _dig(data, path.split("."))
+    if found is MISSING and _BRACKETED.search(path):
+        return _dig(data, _BRACKETED.sub(r".\1", path).removeprefix(".").split("."))
+    return found
+
+
+def _dig(data: Any, parts: list[str]) -> Any:
+    if not parts:
+        return data
+    if isinstance(data, list) and re.fullmatch(r"-?[0-9]{1,9}", parts[0]):
+        index = int(parts[0])
+        return _dig(data[index], parts[1:]) if -len(data) <= index < len(data) else MISSING
+    # A key may hold dots itself, as a host's name does.
+    for length in range(1, len(parts) + 1) if isinstance(data, Mapping) else ():
+        key = ".".join(parts[:length])
+        if key in data and (found := _dig(data[key], parts[length:])) is not MISSING:
+            return found
+    return MISSING
 
 
 def leaves(data: Any, prefix: str = "") -> dict[str, Any]:

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import ssl
 from pathlib import Path
+from typing import Any
+
+# What a certificate can hold. One name that it cannot must not spoil the others.
+_NAME = re.compile(r"(\*\.)?([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.|$))+")
+_MOST_CONTEXTS = 1000
 
 
 class Authority:
@@ -16,9 +22,20 @@ class Authority:
         file.write_text(self.pem)
 
     def serving(self, hosts: list[str]) -> ssl.SSLContext:
-        names = tuple(sorted({"localhost", "127.0.0.1", *(host.split(":")[0] for host in hosts)}))
+        names = {"localhost", "127.0.0.1", *(host.split(":")[0] for host in hosts)}
+        return self._context(tuple(sorted(filter(_NAME.fullmatch, names))))
+
+    def _context(self, names: tuple[str, ...]) -> ssl.SSLContext:
+        def fit_the_name(connection: Any, name: str | None, _: object) -> None:
+            # A certificate's `*` is one label, and ours in `hosts` is any number.
+            wildcard = "*." + (name or "").partition(".")[2]
+            deep = name and name not in names and wildcard not in names
+            if deep and _NAME.fullmatch(wildcard) and len(self._contexts) < _MOST_CONTEXTS:
+                connection.context = self._context((wildcard,))
+
         if names not in self._contexts:
             context = self._contexts[names] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.set_alpn_protocols(["http/1.1"])
+            context.sni_callback = fit_the_name
             self._ca.issue_cert(*names).configure_cert(context)
         return self._contexts[names]

@@ -17,8 +17,14 @@ if TYPE_CHECKING:
     from graphchaos.trial.pacer import Pacer
 
 
+_CALL_ID = "tool_call_id"
+
+
 def as_request(name: str, arguments: dict[str, Any]) -> Request:
-    return Request("CALL", name, body=json.dumps(arguments, ensure_ascii=True).encode())
+    """A model makes a new id for the same call, so it can be a key but not a part of the body."""
+    body = {key: value for key, value in arguments.items() if key != _CALL_ID}
+    headers = {_CALL_ID: str(arguments[_CALL_ID] or "")} if _CALL_ID in arguments else {}
+    return Request("CALL", name, headers=headers, body=json.dumps(body).encode())
 
 
 class FunctionFake(Fake):
@@ -32,13 +38,13 @@ class FunctionFake(Fake):
         return True
 
     def idempotency_key(self, request: Request) -> str | None:
-        key = json.loads(request.body).get(self._service.idempotency_arg)
+        key = (dict(request.headers) | json.loads(request.body)).get(self._service.idempotency_arg)
         return None if key in (None, "") else json.dumps(key)
 
     def handle(self, request: Request) -> Reply:
         arguments = json.loads(request.body)
         name = self._service.idempotency_arg
-        if name and name not in arguments:
+        if name and name not in arguments and name not in request.headers:
             return Reply(200, unhandled=f"It has no argument '{name}' for idempotency_arg.")
         key = self.idempotency_key(request)
         if key in self._keys:

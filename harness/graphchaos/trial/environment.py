@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from graphchaos.history.redact import is_secret_setting
+from graphchaos.history.redact import is_secret_field, is_secret_setting
+from graphchaos.paths import leaves
 from graphchaos.processes.launcher import Recipe
 from graphchaos.scenario import Scenario, project, variables
 
@@ -15,6 +16,8 @@ _BASIC = re.compile(
     "PATH|HOME|USER|LOGNAME|TZ|LANG|LANGUAGE|LC_[A-Z]+|TMPDIR|TEMP|TMP|VIRTUAL_ENV|"
     "LD_LIBRARY_PATH|DYLD_LIBRARY_PATH|PYTHON(?!HASHSEED|INSPECT|STARTUP)[A-Z0-9]+"
 )
+# A plain word, such as "postgres", is hidden in its URL only: elsewhere it is ordinary text.
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:(?![a-z]+@)([^\s/@]+)@")
 _SEALED = {
     "LANGSMITH_TRACING": "false",
     "LANGCHAIN_TRACING_V2": "false",
@@ -57,9 +60,16 @@ def secrets(scenario: Scenario) -> Iterator[str]:
     for name, value in (scenario.env | headers).items():
         if is_secret_setting(name) and "${" not in value:
             yield value
-    for name, at in variables.references(scenario.model_dump(include=set(variables.EXPANDED_KEYS))):
+    expanded = scenario.model_dump(include=set(variables.EXPANDED_KEYS))
+    for path, value in leaves(expanded).items():
+        if isinstance(value, str) and "${" not in value:
+            yield from _URL_PASSWORD.findall(value)
+            if path.startswith(("config.", "context.")) and is_secret_field(path):
+                yield value
+    for name, at in variables.references(expanded):
         value = os.environ.get(name.removeprefix("env."), "") if name.startswith("env.") else ""
         # What is taken from the environment is a secret, unless it is an input or a path.
         is_data = at[0] in ("input", "inputs") or os.path.exists(value)
+        yield from _URL_PASSWORD.findall(value)
         if value and (is_secret_setting(name) or not is_data):
             yield value

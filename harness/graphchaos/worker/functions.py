@@ -3,25 +3,38 @@
 from __future__ import annotations
 
 import functools
+import importlib.machinery
 import inspect
+import os
+import re
 import types
 from collections.abc import Awaitable, Callable
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 from graphchaos.worker import clock
 from graphchaos.worker.calls import announce
 from graphchaos.worker.channel import CHANNEL
 from graphchaos.worker.connections import CONNECTIONS
 from graphchaos.worker.holds import Hold, HoldKind, LoopHold, ThreadHold, run_blocking
-from graphchaos.worker.importing import LoadError, import_reference
+from graphchaos.worker.importing import LoadError, import_reference, look_up
 from graphchaos.worker.plain import plain
 from graphchaos.worker.protocol import CallClosed, FunctionRan, FunctionReply, FunctionTarget
 from graphchaos.worker.scheduler import SCHEDULER
 
 # LangChain passes these itself, and they differ on every call.
-_INJECTED = {"self", "cls", "config", "callbacks", "run_manager", "runtime", "tool_call_id"}
+_INJECTED = {"self", "cls", "callbacks", "run_manager"}
+_INJECTED_TYPE = re.compile(r"Injected(?!ToolCallId)|RunnableConfig|Runtime\b")
+_MARK = "graphchaos_service"
+_inside: ContextVar[tuple[str, Any]] = ContextVar("graphchaos_inside", default=("", None))
 _holds: dict[int, Hold] = {}
 _replies: dict[int, FunctionReply] = {}
+
+
+class _Target(NamedTuple):
+    service: str
+    name: str
+    paired: bool = False  # A tool that returns content and an artifact.
 
 
 class ServiceError(ConnectionError):
@@ -93,32 +106,56 @@ def _arguments(signature: inspect.Signature | None, args: Any, kwargs: Any) -> A
         parameter = signature.parameters[key]
         if parameter.kind is parameter.VAR_KEYWORD:
             named |= value
-        elif "Injected" not in str(parameter.annotation):
+        elif "InjectedToolCallId" in str(parameter.annotation):
+            named["tool_call_id"] = value
+        elif not _INJECTED_TYPE.search(str(parameter.annotation)):
             named[key] = value
-    return plain({key: value for key, value in named.items() if key not in _INJECTED})
+    return plain({key: value for key, value in named.items() if not _is_injected(key, value)})
 
 
-def _stand_in(service: str, name: str, real: Any) -> Callable[..., Any]:
+def _is_injected(name: str, value: Any) -> bool:
+    if name == "config":
+        return isinstance(value, dict) and "configurable" in value
+    return name in _INJECTED or type(value).__name__ in ("Runtime", "ToolRuntime")
+
+
+def _stand_in(target: _Target, real: Any) -> Callable[..., Any]:
     try:
         signature = inspect.signature(real)
     except ValueError:
         signature = None
+    is_async = inspect.iscoroutinefunction(real)
+
+    async def call(args: Any, kwargs: Any) -> Any:
+        async def run() -> Any:
+            token = _inside.set((target.service, real))
+            try:
+                return await real(*args, **kwargs) if is_async else real(*args, **kwargs)
+            finally:
+                _inside.reset(token)
+
+        service, body = _inside.get()
+        if service == target.service and body is not real:
+            return await run()  # A tool's coroutine that calls its own function is one call.
+        arguments = _arguments(signature, args, kwargs)
+        hold = LoopHold if is_async else ThreadHold
+        result = await _call(target.service, target.name, arguments, run, hold)
+        if target.paired and not isinstance(result, tuple):
+            return (
+                tuple(result) if isinstance(result, list) and len(result) == 2 else (result, None)
+            )
+        return result
 
     async def asynchronous(*args: Any, **kwargs: Any) -> Any:
-        arguments = _arguments(signature, args, kwargs)
-        return await _call(service, name, arguments, lambda: real(*args, **kwargs), LoopHold)
+        return await call(args, kwargs)
 
     def blocking(*args: Any, **kwargs: Any) -> Any:
-        async def run() -> Any:
-            return real(*args, **kwargs)
+        return run_blocking(call(args, kwargs))
 
-        arguments = _arguments(signature, args, kwargs)
-        return run_blocking(_call(service, name, arguments, run, ThreadHold))
-
-    return asynchronous if inspect.iscoroutinefunction(real) else blocking
+    return asynchronous if is_async else blocking
 
 
-def _rewire(function: Any, service: str, name: str) -> None:
+def _rewire(function: Any, target: _Target) -> None:
     """Swaps the function's code, so that every reference to it sees the change, however old."""
     code = function.__code__
     real = types.FunctionType(
@@ -140,32 +177,59 @@ def _rewire(function: Any, service: str, name: str) -> None:
     namespace: dict[str, Any] = {}
     exec(compile(source, "<graphchaos>", "exec"), namespace)
     template = namespace["outer"](*code.co_freevars).__code__
-    stand_in = _stand_in(service, name, real)
+    stand_in = _stand_in(target, real)
     constants = tuple(stand_in if c == "TARGET" else c for c in template.co_consts)
     function.__code__ = template.replace(co_consts=constants, co_name=code.co_name)
 
 
 def wrap(spec: FunctionTarget) -> None:
-    owner, name = import_reference(spec.target)
+    where, _, name = spec.target.rpartition(":")
+    loader: Any = importlib.machinery.SourceFileLoader
+    execute = loader.exec_module
+
+    def exec_module(self: Any, module: types.ModuleType) -> None:
+        """At once, before an importer can call it; and again if the file is run a second time."""
+        execute(self, module)
+        is_it = module.__name__ == where or os.path.realpath(self.path) == where
+        if is_it and hasattr(module, name.partition(".")[0]):
+            _wrap_attribute(spec, *look_up(module, where, name))
+
+    loader.exec_module = exec_module
+    _wrap_attribute(spec, *import_reference(spec.target))
+
+
+def _bodies(target: Any) -> list[Any]:
+    """The callables that do the target's work."""
+    kind = target if isinstance(target, type) else type(target)
+    if not hasattr(kind, "_run") or not hasattr(kind, "_arun"):
+        return [] if kind is target or not callable(target) else [target]
+    own = [getattr(target, "func", None), getattr(target, "coroutine", None)]
+    methods = [m for m in (kind._run, kind._arun) if not m.__module__.startswith("langchain_core.")]
+    return list(filter(None, own)) or methods
+
+
+def _wrap_attribute(spec: FunctionTarget, owner: Any, name: str) -> None:
     target = getattr(owner, name)
-    if hasattr(target, "args_schema"):  # A LangChain tool.
-        bodies = [getattr(target, "func", None), getattr(target, "coroutine", None)]
-        if not any(bodies):
-            own = vars(type(target))
-            bodies = [own.get("_run"), own.get("_arun")]
-    else:
-        bodies = [getattr(target, "__func__", target)]
-    if not any(map(callable, bodies)):
-        raise LoadError(f"{spec.target} is a {type(target).__name__}, not a function or a tool")
-    for body in filter(None, bodies):
+    bodies = _bodies(target)
+    if not bodies:
+        kind = "class" if isinstance(target, type) else type(target).__name__
+        raise LoadError(f"{spec.target} is a {kind}, not a function, a method or a tool")
+    paired = getattr(target, "response_format", None) == "content_and_artifact"
+    for outer in bodies:
         # Inside any decorators: they may retry, and their code is shared with other functions.
-        body = inspect.unwrap(getattr(body, "__func__", body) if len(bodies) > 1 else body)
-        body = getattr(body, "func", body) if type(body).__name__ == "_TaskFunction" else body
+        body = getattr(outer, "__func__", outer)
+        body = inspect.unwrap(body, stop=lambda function: hasattr(function, _MARK))
+        if getattr(body, _MARK, spec.service) != spec.service:
+            raise LoadError(f"{spec.target} is the target of '{getattr(body, _MARK)}' too")
+        if hasattr(body, _MARK):
+            continue
         if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
             raise LoadError(f"{spec.target} is a generator, which a function service cannot be")
         if inspect.isfunction(body):
-            _rewire(body, spec.service, name)
-        elif len(bodies) == 1:
-            setattr(owner, name, functools.wraps(body)(_stand_in(spec.service, name, body)))
+            _rewire(body, _Target(spec.service, name, paired))
+        elif outer is target:
+            body = functools.wraps(body)(_stand_in(_Target(spec.service, name), body))
+            setattr(owner, name, body)
         else:
             raise LoadError(f"{spec.target} is a tool whose body is not a Python function")
+        setattr(body, _MARK, spec.service)

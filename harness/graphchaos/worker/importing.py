@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -11,6 +12,9 @@ from types import ModuleType
 from typing import Any
 
 from graphchaos.worker.context import OURS, is_users
+
+_MACHINERY = (OURS, "<frozen", "<graphchaos>", importlib.__file__)
+_PLACED: dict[Path, Path] = {}  # What lies in a folder that we added to the path → its base.
 
 
 class LoadError(Exception):
@@ -20,9 +24,13 @@ class LoadError(Exception):
 def import_reference(reference: str) -> tuple[Any, str]:
     """The object that holds `file.py:a.b` or `module:a.b`, and the attribute's name."""
     where, _, name = reference.rpartition(":")
-    owner: Any = (
-        _import_file(Path(where)) if where.endswith(".py") else importlib.import_module(where)
-    )
+    if sys.argv[0].endswith(".py"):
+        _place(Path(sys.argv[0]))  # The graph's file: what it can import, any reference can.
+    module = _import_file(Path(where)) if where.endswith(".py") else importlib.import_module(where)
+    return look_up(module, where, name)
+
+
+def look_up(owner: Any, where: str, name: str) -> tuple[Any, str]:
     *steps, last = name.split(".")
     for index, step in enumerate((*steps, last)):
         if not hasattr(owner, step):
@@ -35,31 +43,53 @@ def import_reference(reference: str) -> tuple[Any, str]:
     return owner, last
 
 
-def _import_file(file: Path) -> ModuleType:
-    """Under its package name, so that relative imports work and it is not run a second time."""
+def _place(file: Path) -> Path:
+    """The folder that the file's dotted name starts from. Its siblings become importable."""
     top = file
     while (top.parent / "__init__.py").is_file():
         top = top.parent
     search = [Path(entry) for entry in sys.path if entry]
-    if top == file:
-        # No __init__.py: a script, or part of a namespace package. Either may import a sibling.
-        above = [folder for folder in search if folder in file.parents]
-        base = max(above, key=lambda folder: len(folder.parts), default=file.parent)
-    else:
+    if top.parent in search:
+        return _PLACED.get(top, top.parent)
+    # Folders with no __init__.py lie between: they are a namespace package, or only folders.
+    above = [folder for folder in search if folder in top.parents]
+    base = max(above, key=lambda folder: len(folder.parts), default=top.parent)
+    if top != file and not _is_namespace(base, top):
         base = top.parent
+    sys.path.insert(0 if base == top.parent else len(sys.path), str(top.parent))
+    _PLACED.update(dict.fromkeys(top.parent.iterdir(), base))
+    return base
+
+
+def _is_namespace(base: Path, package: Path) -> bool:
+    """Whether the package's own code uses the folder above it as a part of its name."""
+    first = re.escape(package.relative_to(base).parts[0]).encode()
+    use = re.compile(rb"^\s*(from \.\.|(from|import) " + first + rb"\.)", re.MULTILINE)
+    return any(use.search(file.read_bytes()) for file in package.glob("*.py"))
+
+
+def _import_file(file: Path) -> ModuleType:
+    """Under its package name, so that relative imports work and it is not run a second time."""
+    base = _place(file)
+    for module in list(sys.modules.values()):
+        if type(module) is ModuleType and vars(module).get("__file__") == str(file):
+            return module
     parts = file.relative_to(base).with_suffix("").parts
     parts = parts[:-1] if parts[-1] == "__init__" else parts
-    if top.parent not in search:
-        sys.path.insert(0 if base == top.parent else len(sys.path), str(top.parent))
-    name = ".".join(parts)
-    if all(part.isidentifier() for part in parts) and _leads_to(parts, base):
-        return importlib.import_module(name)
+    if not all(part.isidentifier() for part in parts):
+        parts, base = (file.stem,), file.parent
+    if parts[0].isidentifier() and _leads_to(parts, base):
+        module = importlib.import_module(".".join(parts))
+        if file.stem.isidentifier() and _leads_to((file.stem,), file.parent):
+            sys.modules.setdefault(file.stem, module)  # The name that a sibling may know it by.
+        return module
     # Its name is not importable, or is taken by another module.
     name = f"agent_{file.stem.replace('.', '_')}"
-    if name not in sys.modules:
-        spec: Any = importlib.util.spec_from_file_location(name, file)
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
+    while name in sys.modules:
+        name += "_"
+    spec: Any = importlib.util.spec_from_file_location(name, file)
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
     return sys.modules[name]
 
 
@@ -79,7 +109,7 @@ def users_traceback(error: BaseException) -> tuple[str, str | None]:
     pending = [report]
     while pending:
         link = pending.pop()
-        frames = [f for f in link.stack if not f.filename.startswith((OURS, "<frozen"))]
+        frames = [f for f in link.stack if not f.filename.startswith(_MACHINERY)]
         own = [index for index, frame in enumerate(frames) if is_users(frame.filename)]
         if own and source is None:
             source = f"{frames[own[-1]].filename}:{frames[own[-1]].lineno}"

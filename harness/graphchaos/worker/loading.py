@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import typing
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from typing import Any
@@ -29,14 +30,17 @@ def call_factory(target: Any, job: Job) -> Any:
     parameters = list(inspect.signature(target).parameters.values())
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     required = [p for p in parameters if p.default is p.empty and p.kind not in variadic]
-    config = next((p for p in parameters if p.name == "config"), required[0] if required else None)
-    if unknown := [p.name for p in required if p is not config or "checkpointer" in p.name]:
-        raise LoadError(f"{job.graph} needs '{unknown[0]}', but a factory is given only 'config'")
-    if config is None:
-        return target()
-    if config.kind is config.POSITIONAL_ONLY:
-        return target(job.config)
-    return target(**{config.name: job.config})
+    given: dict[str, Any] = {p.name: job.config for p in parameters if p.name == "config"}
+    for parameter in required:
+        if parameter.name in ("checkpointer", "saver"):
+            given[parameter.name] = None  # `equip` gives the graph its saver.
+        elif re.search("config|^cfg|^_", f"{parameter.name} {parameter.annotation}", re.I):
+            given[parameter.name] = job.config
+        else:
+            problem = f"needs '{parameter.name}', but a factory is given only 'config'"
+            raise LoadError(f"{job.graph} {problem}. Name a function that calls it.")
+    unnamed = [p for p in parameters if p.kind is p.POSITIONAL_ONLY and p.name in given]
+    return target(*[given.pop(p.name) for p in unnamed], **given)
 
 
 def needs_loop(made: Any) -> bool:

@@ -9,16 +9,19 @@ import _socket
 import builtins
 import errno
 import fnmatch
+import importlib.machinery
 import io
 import ipaddress
 import os
 import re
 import socket
 import ssl
+import subprocess
 import sys
 from typing import Any
 
 VARIABLE = "GRAPHCHAOS_SEAL"  # Names the settings file, for the agent's child processes.
+_BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::", "")
 _DOTENV = re.compile(r"\.env(\..+)?|.+\.env")
 
@@ -31,9 +34,11 @@ class Seal:
         self._hosts: dict[str, str] = settings.get("hosts", {})  # name[:port] → service.
         self._allow: list[str] = settings.get("allow", [])
         self._authority: str | None = settings.get("authority")
-        self._names: dict[str, str] = {}  # Address → the name that it was looked up by.
+        self._names: dict[str, str] = {}  # A stand-in address → the declared name.
+        self._looked_up: dict[str, set[str]] = {}  # A real address → the names that led to it.
         self._stand_ins: dict[str, str] = {}
-        self._bound: set[Any] = set()
+        self._bound: set[tuple[int, Any]] = set()  # Socket type, and port or path.
+        self._settings_file = os.environ.get(VARIABLE)
 
     def refused(self, address: str) -> None:
         pass
@@ -62,7 +67,7 @@ class Seal:
             on_port = not port or only_port in ("*", str(port))
             if on_port and fnmatch.fnmatchcase(name, _canonical(host.strip("[]"))):
                 return True
-        return name == "localhost" and port in self._bound
+        return False
 
     def lookup(self, real: Any, host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
         name = host.decode() if isinstance(host, bytes) else host
@@ -75,39 +80,59 @@ class Seal:
             address = self._stand_ins.setdefault(name, f"127.88.{index // 250}.{index % 250 + 1}")
             self._names[address] = name
             return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (address, int(number or 0)))]
-        if name.lower() not in (*_LOOPBACK, socket.gethostname().lower()) and not self._allowed(
-            name, number
-        ):
+        is_local = _canonical(name) in ("localhost", socket.gethostname().lower())
+        if not is_local and not self._allowed(name, number):
             self.refused(f"{name}:{number or '*'}")
             raise socket.gaierror(socket.EAI_NONAME, f"graphchaos: {name} is not declared")
         found = real("localhost" if name.endswith(".localhost") else host, port, *args, **kwargs)
-        self._names.update({f"{entry[4][0]} {number}": name for entry in found})
+        for entry in found:
+            self._looked_up.setdefault(entry[4][0], set()).add(name)
         return found
 
     def route(self, sock: socket.socket, address: Any) -> tuple[Any, str | None]:
         """Where a connection to `address` really goes, and to which service."""
         if sock.family == socket.AF_UNIX:
             shown = os.fsdecode(address)
-            if shown in self._allow or shown in self._bound:
+            if shown in self._allow or (sock.type, shown) in self._bound:
                 return address, None
         elif sock.family in (socket.AF_INET, socket.AF_INET6):
             host, port = os.fsdecode(address[0]), address[1]
-            name = self._names.get(f"{host} {port}") or self._names.get(host, host)
+            name = self._names.get(host, host)
             if service := self.service_at(name, port):
                 loopback = "127.0.0.1" if sock.family == socket.AF_INET else "::ffff:127.0.0.1"
                 return (loopback, self._services[service]), service
-            if self._allowed(name, port) or self._allowed(host, port):
-                return address, None
+            is_own = _canonical(name) == "localhost" and (sock.type, port) in self._bound
+            aliases = sorted(self._looked_up.get(host, ()))
+            if is_own or any(self._allowed(each, port) for each in (name, *aliases)):
+                # A name that is faked on another port was given a stand-in address.
+                return (self._true_address(sock, name, port) if name != host else address), None
+            name = aliases[0] if aliases and _canonical(host) != "localhost" else name
             shown = f"[{name}]:{port}" if ":" in name else f"{name}:{port}"
         else:
             return address, None
         self.refused(shown)
         raise ConnectionRefusedError(errno.ECONNREFUSED, f"graphchaos: {shown} is not declared")
 
+    def _true_address(self, sock: socket.socket, name: str, port: int) -> Any:
+        name = "localhost" if name.endswith(".localhost") else name
+        return _socket.getaddrinfo(name, port, sock.family)[0][4]
+
+    def for_child(self, env: Any) -> Any:
+        """A child is sealed even when it is given an environment of its own, as MCP servers are."""
+        if not self._settings_file:
+            return env
+        given = os.environ if env is None else env
+        sealed = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
+        path = [e for e in sealed.get("PYTHONPATH", "").split(os.pathsep) if e and e != _BOOT]
+        return sealed | {
+            "PYTHONPATH": os.pathsep.join([_BOOT, *path]),
+            VARIABLE: self._settings_file,
+        }
+
     def bound(self, sock: socket.socket) -> None:
         """The agent may talk to a listener of its own."""
         own = sock.getsockname()
-        self._bound.add(own[1] if isinstance(own, tuple) else os.fsdecode(own))
+        self._bound.add((sock.type, own[1] if isinstance(own, tuple) else os.fsdecode(own)))
 
     def trust(self, context: ssl.SSLContext, hostname: Any) -> None:
         """Even clients that bring their own bundle accept our certificate for a declared name."""
@@ -136,6 +161,8 @@ def install() -> None:
     _seal_sockets()
     _trust_declared_hosts()
     _empty_dotenv()
+    _seal_children()
+    sys.meta_path.insert(0, _NoNativeNetwork())
 
 
 def _seal_lookups() -> None:
@@ -173,6 +200,37 @@ def _seal_sockets() -> None:
 
     for method in (connect, connect_ex, sendto, bind):
         setattr(socket.socket, method.__name__, method)
+
+
+def _seal_children() -> None:
+    real = subprocess.Popen._execute_child  # type: ignore[attr-defined]
+
+    def _execute_child(*args: Any) -> None:
+        # After self, args, executable, preexec_fn, close_fds, pass_fds and cwd comes env.
+        real(*args[:7], current.for_child(args[7]), *args[8:])
+
+    subprocess.Popen._execute_child = _execute_child  # type: ignore[attr-defined]
+
+
+class _NoNativeNetwork:
+    """uvicorn and aiohttp pick up uvloop and aiodns by themselves, and those would pass the seal."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name == "aiodns":
+            raise ModuleNotFoundError("graphchaos hides aiodns, which passes its seal", name=name)
+        if name == "uvloop" and importlib.machinery.PathFinder.find_spec(name):
+            return importlib.machinery.ModuleSpec(name, self)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: Any) -> None:
+        return None
+
+    def exec_module(self, uvloop: Any) -> None:
+        import asyncio
+
+        uvloop.run, uvloop.install = asyncio.run, lambda: None
+        uvloop.Loop = uvloop.new_event_loop = asyncio.SelectorEventLoop
+        uvloop.EventLoopPolicy = getattr(asyncio, "DefaultEventLoopPolicy", None)
 
 
 def _trust_declared_hosts() -> None:

@@ -1,0 +1,100 @@
+"""`chaos doctor`: what this machine has, and how to get the rest."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from importlib.metadata import PackageNotFoundError, version
+from typing import Literal, NamedTuple
+
+from graphchaos.databases.throwaway import postgres_binaries
+from graphchaos.errors import HarnessError, UsageError
+from graphchaos.network import SERVER, open_network
+from graphchaos.network.base import GET_TOXIPROXY
+
+_PROBE_TIMEOUT_S = 120
+_HOOKS_FIT = (
+    "from graphchaos.worker import main; main.prepare(fast=False); "
+    "from graphchaos.worker import agent; agent.install()"
+)
+_EXTRAS = {
+    "postgres": "langgraph-checkpoint-postgres",
+    "redis": "langgraph-checkpoint-redis",
+    "valkey": "langgraph-checkpoint-aws",
+    "docker": "testcontainers",
+    "cluster": "distributed",
+}
+
+
+class Part(NamedTuple):
+    # What is missing is optional. What is broken would stop a run.
+    state: Literal["ok", "missing", "broken"]
+    name: str
+    detail: str
+
+
+def examine() -> Iterator[Part]:
+    yield Part("ok", "Python", f"{platform.python_version()} at {sys.executable}")
+    yield _langgraph()
+    yield _toxiproxy()
+    yield _server("postgres", "CHAOS_POSTGRES_URL", postgres_binaries())
+    key_value = shutil.which("redis-server") or shutil.which("valkey-server")
+    yield _server("redis", "CHAOS_REDIS_URL", key_value, "; it needs the JSON and search modules")
+    yield _server("valkey", "CHAOS_REDIS_URL", shutil.which("valkey-server") or key_value)
+    yield _extra("docker", "--network docker (the engine is not tried)")
+    yield _extra("cluster", "--cluster")
+
+
+def _version(distribution: str) -> str | None:
+    try:
+        return version(distribution)
+    except PackageNotFoundError:
+        return None
+
+
+def _langgraph() -> Part:
+    found = _version("langgraph")
+    if found is None:
+        return Part("broken", "LangGraph", "Install graphchaos in the agent's own environment.")
+    try:
+        probe = [sys.executable, "-P", "-c", _HOOKS_FIT]
+        done = subprocess.run(probe, capture_output=True, text=True, timeout=_PROBE_TIMEOUT_S)
+    except subprocess.TimeoutExpired:
+        return Part("broken", "LangGraph", f"{found} did not load in {_PROBE_TIMEOUT_S} s")
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        return Part("broken", "LangGraph", f"{found} does not fit this graphchaos: {cause}")
+    return Part("ok", "LangGraph", found)
+
+
+def _toxiproxy() -> Part:
+    try:
+        network = open_network("auto")
+    except (UsageError, HarnessError) as error:
+        return Part("broken", "Toxiproxy", str(error))
+    network.close()
+    if not network.takes_link_faults:
+        return Part("missing", "Toxiproxy", f"Only link faults need it. {GET_TOXIPROXY}")
+    where = "TOXIPROXY_URL" if os.environ.get("TOXIPROXY_URL") else shutil.which(SERVER)
+    return Part("ok", "Toxiproxy", f"{where} answers")
+
+
+def _extra(extra: str, use: str) -> Part:
+    if found := _version(_EXTRAS[extra]):
+        return Part("ok", extra, f"{_EXTRAS[extra]} {found}, for {use}")
+    return Part("missing", extra, f"For {use}: pip install 'graphchaos[{extra}]'")
+
+
+def _server(kind: str, variable: str, binary: object, caveat: str = "") -> Part:
+    client = _extra(kind, f"checkpointer: {kind}")
+    if client.state != "ok":
+        return client
+    if os.environ.get(variable) or binary:
+        where = f"the server in {variable} (not tried)" if os.environ.get(variable) else binary
+        return Part("ok", kind, f"{where}{caveat}")
+    advice = f"install its server, set {variable}, or run Docker with the docker extra"
+    return Part("missing", kind, f"For checkpointer: {kind}, {advice}.")

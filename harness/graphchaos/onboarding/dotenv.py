@@ -1,0 +1,49 @@
+"""Stand-ins for a project's `.env`, which the sealed agent reads as empty.
+
+A value is copied only where it plainly is no secret, since the scenario will be committed.
+"""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from graphchaos import limits
+from graphchaos.history.redact import is_secret_setting
+
+PLACEHOLDER = "placeholder"
+# Quoted values are matched whole, so that a line of a private key is not taken for a name.
+_ENTRY = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?([A-Za-z_][A-Za-z0-9_]*)[ \t]*=(?!=)[ \t]*"""
+    r"""(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^\n]*))""",
+    re.MULTILINE | re.DOTALL,
+)
+_OURS_TO_SET = re.compile(r"LANG(SMITH|CHAIN)_.*|OTEL_.*|.*_PROXY|PATH|HOME|PYTHON.*", re.I)
+_PLAIN_VALUE = re.compile(r"true|false|yes|no|on|off|[0-9]{1,5}(\.[0-9]+)?|", re.I)
+_PLAIN_NAME = re.compile(r"(^|_)(MODEL|MODEL_NAME|PROVIDER|REGION|LEVEL|ENV|VERSION|HOST)$", re.I)
+_URL = re.compile(r"(https?://)(?:[^/]*@)?([\w.-]+(?::[0-9]+)?)(?=[/?#]|$)(.*)", re.DOTALL)
+
+
+def stand_ins(files: list[Path]) -> dict[str, str]:
+    """The first file that has a name decides."""
+    found: dict[str, str] = {}
+    for file in filter(Path.is_file, files):
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            text = opened.read(limits.SCENARIO_BYTES)
+        for name, double, single, bare in _ENTRY.findall(text):
+            if not _OURS_TO_SET.fullmatch(name) and (name.isupper() or name.islower()):
+                value = double or single or bare.split(" #")[0].strip()
+                found.setdefault(name, _stand_in(name, value))
+    return found
+
+
+def _stand_in(name: str, value: str) -> str:
+    if url := _URL.fullmatch(value):
+        # The host is what `hosts` needs. A path may be a webhook's secret.
+        plain_path = re.fullmatch(r"(/(api|v[0-9]{1,2}|graphql))*/?", url[3])
+        return url[1] + url[2] + (url[3] if plain_path else f"/{PLACEHOLDER}")
+    if is_secret_setting(name) or re.search(r"(^|_)(PIN|PW|CODE)($|_)", name, re.I):
+        return PLACEHOLDER
+    if _PLAIN_VALUE.fullmatch(value):
+        return value
+    return value if _PLAIN_NAME.search(name) and re.fullmatch(r"[\w.:/-]+", value) else PLACEHOLDER
