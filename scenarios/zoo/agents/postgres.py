@@ -1,0 +1,28 @@
+"""The checkout on Postgres, with and without a way to reconnect."""
+
+import os
+from contextlib import contextmanager
+
+from checkout import unkeyed
+from langgraph.checkpoint.postgres import PostgresSaver
+from psycopg.rows import dict_row
+from psycopg_pool import ConnectionPool
+
+
+@contextmanager
+def one_connection():
+    """from_conn_string opens one connection, and never another."""
+    with PostgresSaver.from_conn_string(os.environ["CHECKPOINTER_URL"]) as saver:
+        yield unkeyed.compile(checkpointer=saver)
+
+
+@contextmanager
+def checked_pool():
+    with ConnectionPool(
+        os.environ["CHECKPOINTER_URL"],
+        min_size=1,
+        max_size=2,
+        kwargs={"autocommit": True, "row_factory": dict_row},
+        check=ConnectionPool.check_connection,
+    ) as pool:
+        yield unkeyed.compile(checkpointer=PostgresSaver(pool))

@@ -1,0 +1,4 @@
+description: The pool checks each connection before it lends it.
+extends: dropped-connection.yaml
+graph: agents/postgres.py:checked_pool
+known_failures: {}
