@@ -18,6 +18,7 @@ class Strip:
     trips: int
     steps: list[tuple[float, str]]  # Each change of state.
     windows: list[tuple[float, float]]
+    requests: list[float]
 
 
 @dataclass
@@ -51,16 +52,26 @@ def _read(run: SavedRun, trial: Record) -> BreakerTrial:
         events = run.history(trial)
         start = next((e["t"] for e in events if e["type"] == "turn_started"), 0.0)
         strips = [
-            Strip(service, trips, _steps(events, service), _windows(events, trial, service))
+            Strip(
+                service,
+                trips,
+                _steps(events, service),
+                _windows(events, trial, service),
+                [e["t"] for e in events if e["type"] == "request" and e["service"] == service],
+            )
             for service, trips in trial["breaker_trips"].items()
         ]
     except DAMAGE:
         return BreakerTrial(trial, note="Its history is missing or damaged.")
     note = ""
-    if strips[_MOST_SERVICES:] or any(s.steps[_MOST_STEPS:] for s in strips):
-        note = f"Only the first {_MOST_SERVICES} breakers and {_MOST_STEPS} changes are shown."
+    if strips[_MOST_SERVICES:] or any(
+        max(len(s.steps), len(s.requests)) > _MOST_STEPS for s in strips
+    ):
+        note = (
+            f"At most {_MOST_SERVICES} breakers are shown, with {_MOST_STEPS} events of each kind."
+        )
     for strip in strips:
-        del strip.steps[_MOST_STEPS:], strip.windows[_MOST_STEPS:]
+        del strip.steps[_MOST_STEPS:], strip.windows[_MOST_STEPS:], strip.requests[_MOST_STEPS:]
     kills = [event["t"] for event in events if event["type"] == "signal"]
     end = max(events[-1]["t"], start + 0.001)
     return BreakerTrial(trial, start, end, strips[:_MOST_SERVICES], kills, note)

@@ -77,7 +77,10 @@ def _recovery(modes: Modes) -> Chart:
         return Chart(title, "Recovery was not observed in any trial.")
     rows = [
         [mode, number(len(each))]
-        + [seconds(each.quantile(share) if len(each) else None) for share in (0, 0.5, 0.95, 1)]
+        + [
+            seconds(float(each.quantile(share)) if len(each) else None)
+            for share in (0, 0.5, 0.95, 1)
+        ]
         for mode, each in times.items()
     ]
     note = "From the first fault to the end of the turn that recovered, less the time to restart."
@@ -131,7 +134,7 @@ class _Load:
 
 
 def _loads(scenario: str, mode: str, trials: list[Record]) -> list[_Load]:
-    baseline = next((t["requests"] for t in trials if t["baseline"] and t["outcome"]), {})
+    baseline: Record = next((t["requests"] for t in trials if t["baseline"] and t["outcome"]), {})
     most: dict[str, int] = {}
     for trial in (trial for trial in trials if trial["outcome"] and not trial["baseline"]):
         for service, count in trial["requests"].items():

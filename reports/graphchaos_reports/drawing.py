@@ -15,7 +15,7 @@ import matplotlib
 from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from graphchaos_reports.words import NOT_OBSERVED, clip, printable, seconds
@@ -38,7 +38,6 @@ class Bar:
     value: float | None
     text: str  # Beside the bar, so that no legend or colour is needed to read it.
     colour: str = "accent"
-    series: str = ""  # Each series is scaled by itself.
 
 
 def bars(title: str, groups: Sequence[tuple[str, Sequence[Bar]]]) -> Markup:
@@ -47,6 +46,7 @@ def bars(title: str, groups: Sequence[tuple[str, Sequence[Bar]]]) -> Markup:
     left = 0 if above else 50
     every = [bar for _, group in groups for bar in group]
     longest = max((len(bar.text) for bar in every), default=0)
+    most = max((bar.value or 0 for bar in every), default=0)
     room = max(_WIDTH - left - 8 - 7 * longest, 50)
     with _Canvas(_LINE * (len(every) + above * len(groups)) + _GAP * len(groups)) as canvas:
         y, shapes, colours = _LINE / 2, [], []
@@ -54,7 +54,6 @@ def bars(title: str, groups: Sequence[tuple[str, Sequence[Bar]]]) -> Markup:
             canvas.text(0, y, clip(label, 42))
             y += _LINE * above
             for bar in group:
-                most = max(other.value or 0 for other in every if other.series == bar.series)
                 right = left + max(room * (bar.value or 0) / (most or 1), 1)
                 if bar.value is not None:
                     shapes.append([(left, y - 6), (right, y - 6), (right, y + 6), (left, y + 6)])
@@ -91,9 +90,9 @@ def spread(title: str, groups: Sequence[tuple[str, Sequence[float]]]) -> Markup:
             base, xs = row * index + 42, [place(log) for log in each]
             canvas.text(0, base - 33, label)
             canvas.text(50, base - 33, _spread_in_words(sorted(values)), "soft")
-            line = {"colors": _COLOURS["line"], "linewidths": 1}
-            canvas.axes.hlines(base, left, right, **line)  # type: ignore[arg-type]
-            canvas.axes.vlines([place(t) for t in ticks], base, base + 4, **line)  # type: ignore[arg-type]
+            axis = [[(place(tick), base), (place(tick), base + 4)] for tick in ticks]
+            axis.append([(left, base), (right, base)])
+            canvas.axes.add_collection(LineCollection(axis, colors=_COLOURS["line"], linewidths=1))
             _draw_values(canvas.axes, xs, base)
         return canvas.svg(title)
 

@@ -138,7 +138,7 @@ def _conclusion(found: list[Price]) -> str:
     whole = _summed(found, _CHEAPEST_FIRST)
     what = "" if len(found) == 1 else f" all {len(found):,} scenarios"
     if whole.cheapest is None:
-        return f"No mode passed{what}."
+        return f"No mode was shown to pass{what}."
     caveat = "" if whole.killed else " No trial killed the agent, so no mode had to prove itself."
     return f"The cheapest mode that passed{what} is {whole.cheapest}.{caveat}"
 

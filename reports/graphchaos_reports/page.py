@@ -23,6 +23,7 @@ from graphchaos_reports.folder import Record, SavedRun
 from graphchaos_reports.timeline import timeline
 from graphchaos_reports.tokens import token_charts
 
+_PAGE_BYTES = 9_000_000
 _TIMELINE_BYTES = 6_000_000
 _PASSING_TIMELINE_BYTES = 1_000_000
 _MOST_CAUSES = 100
@@ -45,13 +46,20 @@ def warm_up() -> None:
 
 
 def document(run: SavedRun) -> str:
+    page = _page(run, _TIMELINE_BYTES)
+    # Every other part has a bound of its own, but all of them at once would be too much.
+    excess = len(words.printable(page).encode()) - _PAGE_BYTES
+    return _page(run, _TIMELINE_BYTES - excess) if excess > 0 else page
+
+
+def _page(run: SavedRun, timeline_bytes: int) -> str:
     causes = overview.causes(run)
     new = [cause for cause in causes if not cause.finding["known"]]
     known = [cause for cause in causes if cause.finding["known"]]
     reasons, modes = overview.reasons(run), overview.mode_results(run)
     groups = [*new[:_MOST_CAUSES], *reasons[:_MOST_CAUSES], *known[:_MOST_CAUSES]]
     cells = [result.trial for results in modes.values() for result in results.values()]
-    timelines = _timelines(run, [group.trial for group in groups], cells)
+    timelines = _timelines(run, [group.trial for group in groups], cells, timeline_bytes)
     script = _asset("report.js")
     page = _templates().get_template("report.html")
     return page.render(
@@ -79,11 +87,11 @@ def document(run: SavedRun) -> str:
     )
 
 
-def _timelines(run: SavedRun, cited: list[Record], cells: list[Record]) -> Timelines:
+def _timelines(run: SavedRun, cited: list[Record], cells: list[Record], room: int) -> Timelines:
     template, shown = _templates().get_template("timeline.html"), Timelines()
     spent = spent_on_passing = 0
     for trial in _by_interest(run, cited, cells):
-        if spent > _TIMELINE_BYTES or spent_on_passing > _PASSING_TIMELINE_BYTES:
+        if spent > room or spent_on_passing > _PASSING_TIMELINE_BYTES:
             break
         drawn, anchor = timeline(run, trial), _anchor(trial["id"])
         html = Markup(words.printable(template.render(trial=trial, timeline=drawn, anchor=anchor)))
@@ -98,11 +106,12 @@ def _timelines(run: SavedRun, cited: list[Record], cells: list[Record]) -> Timel
 
 def _by_interest(run: SavedRun, cited: list[Record], cells: list[Record]) -> Iterator[Record]:
     """What a finding or a change points at, then what did not pass, then the rest."""
-    changed = [run.by_id.get(change.trials[0] or "") for change in overview.changes(run)]
+    ids = (change.trials[0] for change in overview.changes(run))
+    changed = [run.by_id[id] for id in ids if id and id in run.by_id]
     ranks = ("fail", "known", "inconclusive", "skipped", "pass")
     rest = sorted([*cells, *run.trials], key=lambda trial: ranks.index(overview.state(trial)))
-    changed = [trial for trial in changed if trial and overview.state(trial) != "pass"]
-    yield from {trial["id"]: trial for trial in (*cited, *changed, *rest) if trial}.values()
+    changed = [trial for trial in changed if overview.state(trial) != "pass"]
+    yield from {trial["id"]: trial for trial in (*cited, *changed, *rest)}.values()
 
 
 def _anchor(trial_id: str) -> str:

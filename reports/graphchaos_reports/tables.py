@@ -50,6 +50,8 @@ def total(values: Iterable[float | None]) -> float | None:
 def _column(values: list[Any]) -> pd.Series[Any]:
     """Text stays in object columns: Arrow's strings refuse a lone surrogate."""
     kinds = {type(value) for value in values if value is not None}
+    if int in kinds and any(type(value) is int and abs(value) >= 2**63 for value in values):
+        return pd.Series(values, dtype="object")
     numeric = "Int64" if kinds == {int} else "float64" if kinds - {int} == {float} else None
     return pd.Series(values, dtype=numeric or ("boolean" if kinds == {bool} else "object"))
 

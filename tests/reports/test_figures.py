@@ -1,0 +1,71 @@
+"""The price of durability, and the pandas frames."""
+
+import pandas as pd
+import pytest
+
+from graphchaos_reports.durability import prices
+from graphchaos_reports.folder import SavedRun
+from graphchaos_reports.tables import events_frame, trials_frame
+
+
+def priced(run):
+    return {price.scenario: price for price in prices(run)}
+
+
+def test_the_cheapest_mode_must_have_passed(failing):
+    cheapest = {name: each.cheapest for name, each in priced(SavedRun(failing.path)).items()}
+    assert cheapest["replayed"] == "exit"
+    assert cheapest["late-kill"] == cheapest["known"] == "async"
+    assert cheapest["unfired"] is cheapest["no-such-point"] is None
+
+
+def test_writes_stand_beside_the_work_that_they_saved(failing):
+    price = priced(SavedRun(failing.path))["late-kill"]
+    sync, _, exit = price.modes
+    assert sync.writes > exit.writes > 0
+    assert [mode.redone for mode in price.modes] == [0, 0, 1]
+    assert [price.saved(mode)[0] for mode in price.modes] == [1, 1, 0]
+
+
+def test_modes_are_compared_only_on_faults_that_all_of_them_had(exploration):
+    run = SavedRun(exploration.path)
+    labels = [{t["label"] for t in trials} for trials in run.grid["checkout"].values()]
+    shared = set.intersection(*labels) - {"no faults"}
+    for trial in run.trials:
+        trial["redone"] = 1
+    (price,) = prices(run)
+    assert len(labels[0]) > len(shared) + 1
+    assert [mode.redone for mode in price.modes] == [len(shared)] * 3
+
+
+def test_a_mode_with_untried_trials_has_not_passed(passing):
+    run = SavedRun(passing.path)
+    assert prices(run)[0].cheapest == "exit"
+    run.results["explorations"] = [{"scenario": "rate_limit_all", "untried": ["exit: kill"]}]
+    assert prices(run)[0].cheapest == "async"
+
+
+def test_the_trials_frame_keeps_null_apart_from_zero(failing):
+    frame = trials_frame(failing.results).set_index("id")
+    assert len(frame) == len(failing.results["trials"])
+    twice, once = (frame.loc[failing.trial("late-kill", m)["id"]] for m in ("exit", "sync"))
+    assert (twice.effects, twice.duplicates, twice.checks) == (2, 1, ["no_duplicate_effects"])
+    assert (once.effects, once.duplicates, once.checks) == (1, 0, [])
+    assert pd.isna(once.breaker_trips)
+    assert pd.isna(once.tokens)
+    assert list(trials_frame({"trials": []}).set_index("id")) == list(frame)
+
+
+def test_the_events_frame_is_indexed_as_evidence_is(failing, markup):
+    trial = failing.trial("late-kill", "exit")
+    frame = events_frame(failing.path / trial["history"])
+    cited = frame.loc[[each["event"] for each in trial["findings"][0]["evidence"]]]
+    assert cited[cited.type == "effect"].process.tolist() == [1, 2]
+    errors = events_frame(failing.path / failing.trial(markup, "sync")["history"]).error.dropna()
+    assert markup in errors.iloc[-1]
+
+
+def test_a_bad_history_names_its_file_and_line(tmp_path):
+    (tmp_path / "h.jsonl").write_text('{"type": "point", "t": 0}\n[]\n')
+    with pytest.raises(ValueError, match=r"h\.jsonl:2: not an event"):
+        events_frame(tmp_path / "h.jsonl")
