@@ -126,7 +126,10 @@ class Result:
     def events_frame(self, trial: Trial | str) -> pd.DataFrame:
         from graphchaos_reports.tables import events_frame
 
-        return events_frame(self._history_file(trial))
+        try:
+            return events_frame(self._history_file(trial))
+        except ValueError as error:
+            raise UsageError(str(error)) from None
 
     def _history_file(self, trial: Trial | str) -> Path:
         wanted = trial if isinstance(trial, str) else trial.id

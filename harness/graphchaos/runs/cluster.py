@@ -63,15 +63,27 @@ async def _connect(address: str) -> tuple[Any, float]:
         ) from None
     library: Any = distributed
     patience_s = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    client = None
     try:
-        client = await library.Client(
+        client = library.Client(
             address, asynchronous=True, set_as_default=False, name="graphchaos", timeout=patience_s
         )
-    except ValueError as error:
-        raise UsageError(f"--cluster {address}: write tcp://HOST:PORT ({error})") from None
-    except Exception as error:
-        raise HarnessError(f"--cluster {address}: no Dask scheduler answered: {error}") from None
+        await client
+    except BaseException as error:
+        if client is not None:
+            await _disconnect(client)
+        if isinstance(error, ValueError):
+            raise UsageError(f"--cluster {address}: write tcp://HOST:PORT ({error})") from None
+        if isinstance(error, Exception):
+            problem = f"no Dask scheduler answered: {error}"
+            raise HarnessError(f"--cluster {address}: {problem}") from None
+        raise
     return client, patience_s
+
+
+async def _disconnect(client: Any) -> None:
+    with suppress(Exception):
+        await client.close(timeout=_CLOSE_TIMEOUT_S)
 
 
 class _Cluster:
@@ -185,5 +197,4 @@ class _Cluster:
         with suppress(Exception):  # A worker that misses this closes its bench when idle.
             ending = self._client.run(end_run, self._order.run, on_error="ignore")
             await asyncio.wait_for(ending, _CLOSE_TIMEOUT_S)
-        with suppress(Exception):
-            await self._client.close(timeout=_CLOSE_TIMEOUT_S)
+        await _disconnect(self._client)

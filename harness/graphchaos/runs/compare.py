@@ -14,6 +14,7 @@ from graphchaos.results import FORMAT, Change, Comparison, Finding, Run, Trial, 
 _NOISE_S = 0.05  # A recovery this much slower is never a slowdown, whatever the ratio.
 # Their findings name no service or node, and are told apart by what the scenario asked for.
 _KNOWN_BY_EXPECTATION = ("custom", "state", "known_failures")
+_NOT_KEPT = "not kept in a baseline"
 
 _Key = tuple[str, str, str, str]
 _Note = tuple[Any, str]  # A change's kind and message.
@@ -36,6 +37,8 @@ def baseline_text(run: Run) -> str:
     head: dict[str, Any] = {"format": FORMAT, "verdict": run.verdict, "network": "any"}
     if run.problems:
         head["problems"] = run.problems
+    if cut_short := [each.scenario for each in run.explorations if each.untried]:
+        head["explorations"] = [{"scenario": name, "untried": [_NOT_KEPT]} for name in cut_short]
     if run.shard:
         planned = [each.model_dump(include={"name", "modes"}) for each in run.scenarios]
         head |= {"shard": run.shard, "command": run.command, "scenarios": planned}
@@ -53,7 +56,7 @@ def _steady_part(trial: Trial) -> dict[str, Any]:
         {
             "faults": [{k: f[k] for k in ("type", "signal") if k in f} for f in trial.faults],
             "findings": findings,
-            "reasons": ["not kept in a baseline"] if trial.reasons else [],
+            "reasons": [_NOT_KEPT] if trial.reasons else [],
             "duplicates": _without_blanks(dict(sorted(trial.duplicates.items()))),
             "lost": _without_blanks(dict(sorted(trial.lost.items()))),
         }

@@ -98,7 +98,8 @@ class RunFolder:
             journal.write(json.dumps(trial.model_dump(mode="json")) + "\n")
 
     def save_run(self, run: Run) -> None:
-        head = json.dumps(run.model_dump(mode="json", exclude={"trials"}), indent=1)
+        fields = run.model_dump(mode="json", exclude={"trials"}) | {"exit_code": run.exit_code}
+        head = json.dumps(fields, indent=1)
         # A trial to a line: quick to write, small, and easy to grep.
         trials = ",\n".join(
             f"  {json.dumps(trial.model_dump(mode='json'))}" for trial in run.trials
@@ -136,7 +137,7 @@ def read_run(path: str | os.PathLike[str]) -> Run:
         line = getattr(error, "lineno", 1)
         raise UsageError(f"{file}:{line}: not valid JSON: {getattr(error, 'msg', error)}") from None
     version = data.get("format") if isinstance(data, dict) else None
-    if type(version) is not int or version < 1 or "trials" not in data:
+    if type(version) is not int or version < 1 or (version <= FORMAT and "trials" not in data):
         raise UsageError(f"{file}: not the results of a graphchaos run")
     if version > FORMAT:
         raise UsageError(
@@ -149,7 +150,7 @@ def read_run(path: str | os.PathLike[str]) -> Run:
         raise UsageError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     if not run.complete and not run.trials:
         run.trials = _read_journal(file.with_name(_JOURNAL))
-    if damage := reconcile(run, data.keys()):
+    if damage := reconcile(run, data):
         raise UsageError(f"{file}: damaged: {damage}")
     return run
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 
 from graphchaos.history import words
 from graphchaos.results import Run, Verdict
@@ -17,9 +17,9 @@ def worst(*verdicts: Verdict) -> Verdict:
     return max(verdicts, key=("pass", "skipped", "inconclusive", "fail").index)
 
 
-def reconcile(run: Run, keys: Collection[str]) -> str | None:
+def reconcile(run: Run, saved: Mapping[str, object]) -> str | None:
     """Lowers each verdict to what its evidence allows. Returns why the run cannot be used."""
-    if "graphchaos" in run.versions and (lost := [k for k in _ALWAYS_WRITTEN if k not in keys]):
+    if "graphchaos" in run.versions and (lost := [k for k in _ALWAYS_WRITTEN if k not in saved]):
         return f"'{lost[0]}' is missing"
     if run.shard is not None and not _SHARDS.fullmatch(run.shard):
         return f"'{run.shard}' is not a shard"
@@ -44,6 +44,8 @@ def reconcile(run: Run, keys: Collection[str]) -> str | None:
             comparison.verdict = "fail"
         elif "inconclusive" in kinds or run.problems or not run.complete:
             comparison.verdict = worst(comparison.verdict, "inconclusive")
+    if saved.get("exit_code") and not run.exit_code:
+        return "it did not pass, but nothing in it says why"
     return None
 
 
