@@ -73,7 +73,8 @@ def test_rewind_runs_an_effect_again_only_if_it_goes_back_past_it(lab, graph):
 
 
 def test_rewind_with_an_update_is_meant_to_differ(lab):
-    judged = lab.one(shop("linear", "{type: rewind, before: charge, update: {amount: 7}}"))
+    fault = "{type: rewind, before: charge, update: {amount: 7}}"
+    judged = lab.one(shop("with_approval", fault, "answers: {approve: true}"))
     assert (judged.trial.verdict, judged.trial.effects) == ("pass", {"payments": 2})
     assert states(judged)[-1]["amount"] == 7
 

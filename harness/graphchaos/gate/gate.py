@@ -14,6 +14,7 @@ from graphchaos.gate.function import FunctionFake
 from graphchaos.gate.upstream import forward
 from graphchaos.history import events
 from graphchaos.history.excerpts import excerpt
+from graphchaos.history.redact import is_secret_setting
 from graphchaos.paths import MISSING, dig
 from graphchaos.scenario.services import Service
 from graphchaos.worker.protocol import CALL_HEADER
@@ -41,11 +42,13 @@ class Gate:
         self.fake = make_fake(service, trial.scenario.seed)
         self._service = service
         self._stored_errors: dict[str, Reply] = {}
+        self._credentials: dict[str, int] = {}
 
     def forget(self) -> None:
         """Starts afresh: no objects, no idempotency keys."""
         self.fake = make_fake(self._service, self.trial.scenario.seed)
         self._stored_errors.clear()
+        self._credentials.clear()
 
     def receive(self, request: Request, client: Client) -> None:
         headers = dict(request.headers)
@@ -164,6 +167,8 @@ class Gate:
         )
         key = self.fake.idempotency_key(request)
         event.key = _digest(key) if key else None
+        secrets = _digest({k: v for k, v in request.headers.items() if is_secret_setting(k)})
+        event.credentials = self._credentials.setdefault(secrets, len(self._credentials))
         event.unanswered_tool_calls = self.fake.unanswered_tool_calls(request)
 
 
