@@ -178,6 +178,9 @@ it(UNPROVEN, "a repeat of a success", Tape().get().get(), "no request was retrie
 it = examples_of("no_futile_retries")
 it(PASS, "gives up", Tape().refused(401).raises())
 it(PASS, "mends the request", Tape().refused(400).get(what="mended"))
+it(PASS, "renews its token", Tape().refused(401).get(credentials=1))
+it(FAIL, "renews it twice", Tape().refused(401).refused(401, credentials=1).get(credentials=2))
+it(FAIL, "renews it for a 404", Tape().refused(404).get(credentials=1))
 for status in (408, 409, 429, 500):
     it(PASS, f"retries a {status}", Tape().refused(404, what="other").refused(status).get())
 for status in (400, 401, 403, 404):

@@ -49,8 +49,18 @@ def backs_off(case: Case, least_s: float) -> Iterator[Finding]:
 def no_futile_retries(case: Case, _: bool) -> Iterator[Finding]:
     if not any(a.refusal and a.refusal.status in _FUTILE for a in case.attempts):
         raise NoEvidence("no request got a 400, 401, 403 or 404")
+    renewed: set[int] = set()
     for retry in case.retries:
-        if (refusal := retry.failed.refusal) and refusal.status in _FUTILE:
+        failed, refusal = retry.failed.request, retry.failed.refusal
+        if refusal is None or refusal.status not in _FUTILE:
+            continue
+        # A new token is worth one more try, and no more.
+        has_new_token = (
+            refusal.status in (401, 403) and retry.again.credentials != failed.credentials
+        )
+        if has_new_token and failed.id not in renewed:
+            renewed.add(retry.again.id)
+        else:
             yield case.finding(
                 f"{words.request(retry.again)} was retried after a {refusal.status}",
                 expected="no retry, since the same request will fail again",
