@@ -12,7 +12,6 @@ from contextlib import AsyncExitStack
 from graphchaos import limits, points
 from graphchaos.errors import UsageError
 from graphchaos.faults import CHECKPOINTER, BaseFault, LinkFault, ServiceFault
-from graphchaos.gate.gate import Gate
 from graphchaos.history import events
 from graphchaos.history.redact import Redactor
 from graphchaos.network.base import GET_TOXIPROXY, LOOPBACK, Network
@@ -73,8 +72,8 @@ class LoggingStage(Stage):
 
     def _forget(self, requests: int) -> None:
         self.say(f"After {requests:,} requests, the fakes forget their objects and keys.")
-        for name, gate in self.gates.items():
-            vars(gate).update(vars(Gate(self, name, self.scenario.services[name])))
+        for gate in self.gates.values():
+            gate.forget()
 
 
 def why_not(fault: BaseFault, scenario: Scenario, network: Network) -> str | None:

@@ -12,7 +12,8 @@ KILL = 'faults: {type: kill, at: "crm:applied"}'
 
 def crm(*routes, more=""):
     listed = "".join(f"\n      - {route}" for route in routes)
-    return f"graph: agent.py:graph\nservices:\n  crm:\n    kind: http\n    {more}\n    routes:{listed}\n"
+    settings = f"    kind: http\n    {more}\n    routes:{listed}\n"
+    return f"graph: agent.py:graph\nservices:\n  crm:\n{settings}"
 
 
 def out(judged):

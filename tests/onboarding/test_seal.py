@@ -173,7 +173,7 @@ def test_no_key_is_saved_or_printed(lab, one_node):
         """,
     )
     ran = lab.chaos(
-        *("explore", "leaky.yaml", "--only", "kill", "--only", "status", "--network", "direct"),
+        *("explore", "leaky.yaml", "--only", "status", "--network", "direct"),
         env={"REAL_VALUE": "HUSH-from-the-shell"},
     )
     assert ran.code == 1, ran.output

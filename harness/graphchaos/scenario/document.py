@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,10 @@ from graphchaos import limits
 from graphchaos.errors import UsageError
 
 Keys = tuple[str | int, ...]
+_EXPANDED_CHARACTERS = 16 * limits.SCENARIO_BYTES
+_TOO_DEEP = f"nested deeper than {limits.SCENARIO_DEPTH} levels, or holds itself"
+_NO_BREAK = "this line has a no-break space, as text from a web page may. Retype its spaces."
+_PASTED_SPACE = re.compile(rb"^[ -]*([\w-]+:)?\xc2\xa0", re.MULTILINE)
 # Settings that are text, where `1.10` and `007` must not pass through a number.
 _TEXT = re.compile(
     r"name|description|env\.[^.]+|command\.(headers\.[^.]+|(run|fails_if)(\.\d+)?)"
@@ -79,7 +84,7 @@ def read_document(path: Path) -> Document:
         places = _Survey(path).of(root)
         return Document(yaml.constructor.construct_document(root), places)
     except MarkedYAMLError as error:
-        raise UsageError(_explain(path, error)) from None
+        raise UsageError(_explain(path, error, raw)) from None
     except ReaderError as error:
         line = raw.count(b"\n", 0, error.position) + 1
         raise UsageError(f"{path}:{line}: {error.reason}. Save the file as UTF-8.") from None
@@ -90,16 +95,21 @@ def read_document(path: Path) -> Document:
         raise UsageError(f"{path}:1: not valid YAML: {error}") from None
 
 
-def _explain(path: Path, error: MarkedYAMLError) -> str:
+def _explain(path: Path, error: MarkedYAMLError, raw: bytes) -> str:
     mark = error.problem_mark or error.context_mark
     cause = str(error.problem or error.context)
-    if "'\\t'" in cause:
+    line = mark.line + 1 if mark else 1
+    if pasted := _PASTED_SPACE.search(raw):
+        line, cause = raw.count(b"\n", 0, pasted.end()) + 1, _NO_BREAK
+    elif "'`'" in cause:
+        cause = "take out the ``` fence, or put quotes around a value that starts with `"
+    elif "'\\t'" in cause:
         cause = "YAML is indented with spaces, and this line has a tab"
     elif "flow" in str(error.context) and "'{'" in cause:
         cause = "inside {…} or […], put quotes around a value that holds ${…}"
     elif error.context and error.context_mark and error.problem:
         cause += f" ({error.context} from line {error.context_mark.line + 1})"
-    return f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {cause}"
+    return f"{path}:{line}: not valid YAML: {cause}"
 
 
 class _Survey:
@@ -108,9 +118,10 @@ class _Survey:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._places: dict[Keys, Place] = {(): Place(path, 1)}
-        self._values = 0
+        self._weights: dict[int, tuple[int, int]] = {}
 
     def of(self, root: Node) -> dict[Keys, Place]:
+        self._weigh(root, 0)
         self._visit(root, (), 0)
         # A service is known by its name, even where the file lists it by position.
         for keys, place in list(self._places.items()):
@@ -121,14 +132,26 @@ class _Survey:
     def _place(self, node: Node) -> Place:
         return Place(self._path, node.start_mark.line + 1)
 
-    def _visit(self, node: Node, keys: Keys, depth: int) -> None:
-        self._values += 1
+    def _weigh(self, node: Node, depth: int) -> tuple[int, int]:
+        """The values and characters that a node expands to. An alias is weighed only once."""
+        if isinstance(node, ScalarNode):
+            return 1, len(node.value)
         if depth > limits.SCENARIO_DEPTH:
-            problem = f"nested deeper than {limits.SCENARIO_DEPTH} levels, or holds itself"
-            raise UsageError(f"{self._place(node)}: {problem}")
-        if self._values > limits.SCENARIO_VALUES:
-            problem = f"aliases expand to more than {limits.SCENARIO_VALUES:,} values"
-            raise UsageError(f"{self._place(node)}: {problem}")
+            raise UsageError(f"{self._place(node)}: {_TOO_DEEP}")
+        if id(node) not in self._weights:
+            is_mapping = isinstance(node, MappingNode)
+            parts = itertools.chain.from_iterable(node.value) if is_mapping else node.value
+            weights = [self._weigh(part, depth + 1) for part in parts]
+            values, characters = 1 + sum(w[0] for w in weights), sum(w[1] for w in weights)
+            if values > limits.SCENARIO_VALUES or characters > _EXPANDED_CHARACTERS:
+                most = f"{limits.SCENARIO_VALUES:,} values or {_EXPANDED_CHARACTERS:,} characters"
+                raise UsageError(f"{self._place(node)}: aliases expand to more than {most}")
+            self._weights[id(node)] = values, characters
+        return self._weights[id(node)]
+
+    def _visit(self, node: Node, keys: Keys, depth: int) -> None:
+        if depth > limits.SCENARIO_DEPTH:
+            raise UsageError(f"{self._place(node)}: {_TOO_DEEP}")
         if isinstance(node, SequenceNode):
             for index, item in enumerate(node.value):
                 self._places[*keys, index] = self._place(item)
@@ -146,6 +169,8 @@ class _Survey:
             place = self._place(key)
             if not isinstance(key, ScalarNode):
                 raise UsageError(f"{place}: a key must be plain text. Is a quote missing?")
+            if key.value.startswith("\xa0") and not key.style:
+                raise UsageError(f"{place}: {_NO_BREAK}")  # It would seem to be indented.
             if key.value in stated:
                 first = stated[key.value].line
                 raise UsageError(f"{place}: duplicate key '{key.value}', first on line {first}")

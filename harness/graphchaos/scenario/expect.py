@@ -15,7 +15,7 @@ DEFAULT_BACK_OFF_S = 0.1
 class _OrBoolean:
     @staticmethod
     def __get_pydantic_json_schema__(core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
-        return {"anyOf": [handler(core), {"type": "boolean"}]}
+        return {"anyOf": [handler(core), handler({"type": "bool"})]}
 
 
 def _switch(when_true: Any = True) -> BeforeValidator:
@@ -46,7 +46,7 @@ class BreakerExpectation(Spec):
     @classmethod
     def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> Any:
         full = dict(handler.resolve_ref_schema(handler(core)))
-        return {"anyOf": [full, {"enum": ["opens", "recovers", "stays_closed"]}]}
+        return {"anyOf": [full, dict(full["properties"]["ends"])]}
 
 
 class AnswerExpectation(Spec):

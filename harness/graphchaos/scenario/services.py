@@ -122,7 +122,7 @@ class _OrKinds:
     def __get_pydantic_json_schema__(core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         named = handler(core)
         named["additionalProperties"] = {"anyOf": [named["additionalProperties"], {"type": "null"}]}
-        item = {"anyOf": [{"enum": list(FAKES)}, named]}
+        item = {"anyOf": [{"type": "string", "examples": list(FAKES)}, named]}
         return {"anyOf": [*item["anyOf"], {"type": "array", "items": item}]}
 
 

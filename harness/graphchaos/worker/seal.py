@@ -213,7 +213,7 @@ def _seal_children() -> None:
 
 
 class _NoNativeNetwork:
-    """uvicorn and aiohttp pick up uvloop and aiodns by themselves, and those would pass the seal."""
+    """uvicorn and aiohttp pick up uvloop and aiodns by themselves, which would pass the seal."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name == "aiodns":
