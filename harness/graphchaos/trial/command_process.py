@@ -5,20 +5,28 @@ from __future__ import annotations
 import asyncio
 import json
 import shlex
+import time
 from contextlib import suppress
 from typing import Any
 
 import httpx
 
+from graphchaos import limits
 from graphchaos.history.events import ProcessReady, TurnEnded, TurnStarted
 from graphchaos.history.excerpts import excerpt
 from graphchaos.network.base import LOOPBACK
 from graphchaos.scenario.model import Command
 from graphchaos.trial.process import AgentProcess, CannotLoad
+from graphchaos.trial.shell import shell_script
 from graphchaos.trial.stage import Stage
 from graphchaos.trial.surroundings import Surroundings
+from graphchaos_fakes import Request
+from graphchaos_fakes.bodies import body_holds
 
 _POLL_S = 0.03
+# Just inside the trial's own limit, which could not say what was wrong.
+_NEVER_READY_S = limits.START_TIMEOUT_S - 5
+_WRONG_PATH_S = 10.0  # A server may answer 404 while it starts, but not for this long.
 _EXIT_NOTICE_S = 1.0  # A connection breaks a moment before the death behind it is reported.
 
 
@@ -46,8 +54,7 @@ class CommandProcess(AgentProcess):
         if isinstance(run, list):
             argv = place.expand(run)
         else:
-            # Values go to the shell as variables, so nothing in them is ever read as syntax.
-            script, values = place.expand_for_shell(run)
+            script, values = shell_script(run, lambda name: place.expand(f"${{{name}}}"))
             argv, env = ["/bin/sh", "-c", script], env | values
         self.adopt(await place.bench.launcher.command(argv, env, place.root))
         polling = asyncio.ensure_future(self._poll_until_ready())
@@ -55,22 +62,39 @@ class CommandProcess(AgentProcess):
             await self.stage.pacer.first_of(polling, self.ended)
         finally:
             polling.cancel()
-        if self.alive:
+        if self.alive and not (problem := polling.result()):
             self.stage.record(ProcessReady(), process=self.number)
         elif not self.struck:
-            shown = shlex.join(run) if isinstance(run, list) else run
-            output = self.ended.result().output[-4000:]
-            raise CannotLoad(f"`{shown}` ended before it was ready: {self.death()}\n{output}")
+            if not self.alive:
+                problem = f"ended before it was ready: {self.death()}"
+            await self.kill()
+            shown = shlex.join(run) if isinstance(run, list) else run.strip()
+            output = self.ended.result().output[-4000:] if self.ended.done() else ""
+            raise CannotLoad(f"{output}\n`{shown}` {problem}".lstrip())
 
-    async def _poll_until_ready(self) -> None:
+    async def _poll_until_ready(self) -> str | None:
+        """None once it is ready, or else why we gave up."""
         url = self._url(self._ready) if self._ready else self._target
+        began = not_refused_at = time.monotonic()
         async with _client(timeout=2) as client:
             while True:
-                with suppress(httpx.HTTPError):
-                    # With no `ready`, any answer shows that it listens.
+                try:
                     response = await client.request("GET" if self._ready else "OPTIONS", url)
+                except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
+                    return f"cannot be reached at {url}: {error}"
+                except httpx.HTTPError:
+                    not_refused_at = time.monotonic()
+                    problem = f"nothing answers at {url}. Does it listen on ${{port}}?"
+                else:
+                    # With no `ready`, any answer shows that it listens.
                     if response.is_success or not self._ready:
-                        return
+                        return None
+                    problem = f"{url} answers {response.status_code}, and `ready` needs a 2xx"
+                    if response.is_server_error:
+                        not_refused_at = time.monotonic()
+                now = time.monotonic()
+                if now - began > _NEVER_READY_S or now - not_refused_at > _WRONG_PATH_S:
+                    return f"was not ready after {now - began:.0f} s: {problem}"
                 await asyncio.sleep(_POLL_S)
 
     async def run_turn(self, turn: int, input: Any, *, takeover: bool) -> TurnEnded | None:
@@ -81,6 +105,11 @@ class CommandProcess(AgentProcess):
             if not posting.done():
                 return None
             ended = posting.result()
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
+            raise CannotLoad(f"`path` is not a path or URL: {error}") from None
+        except httpx.LocalProtocolError:
+            # Its message would quote the value, which may be a key.
+            raise CannotLoad("`headers` cannot be sent: look for a stray line break") from None
         except httpx.HTTPError as error:
             await asyncio.wait([self.ended], timeout=None if self.struck else _EXIT_NOTICE_S)
             if self.ended.done():
@@ -101,7 +130,11 @@ class CommandProcess(AgentProcess):
         state: Any = response.text
         with suppress(ValueError):
             state = json.loads(response.content)
-        marks = [text for text in self._command.fails_if if text in response.text]
+        marks = [
+            text
+            for text in self._surroundings.expand(self._command.fails_if)
+            if _holds(response, text)
+        ]
         if response.is_success and not marks:
             return TurnEnded(state=state)
         problem = f"holds '{marks[0]}'" if marks else f"is {response.status_code}"
@@ -109,6 +142,13 @@ class CommandProcess(AgentProcess):
 
     async def stop(self) -> None:
         await self.kill()
+
+
+def _holds(response: httpx.Response, text: str) -> bool:
+    """As `when` matches a request: however JSON has escaped or spaced it, in a stream too."""
+    events = (line[5:] for line in response.text.splitlines() if line.startswith("data:"))
+    bodies = (response.text, *events)
+    return any(body_holds(Request("POST", "/", body=body.encode()), text) for body in bodies)
 
 
 def _client(timeout: float | None) -> httpx.AsyncClient:
