@@ -52,15 +52,15 @@ def token_use(case: Case) -> dict[str, TokenUse] | None:
     use: dict[str, TokenUse] = defaultdict(TokenUse)
     spent = case.history.of(Tokens)
     good = {attempt.request.id for attempt in case.attempts if attempt.good}
-    last_asked = {(t.turn, case.requests[t.request].fingerprint): t for t in spent}
+    paid_for = (case.requests[tokens.request] for tokens in spent)
+    last_asker = {(request.turn, request.fingerprint): request.process for request in paid_for}
     for tokens in spent:
         request = case.requests[tokens.request]
-        rerun = case.last_starts.get((request.turn, request.task))
-        replayed = (
-            rerun.t > request.t
-            if rerun
-            else last_asked[tokens.turn, request.fingerprint] is not tokens
-        )
+        if last_start := case.last_starts.get((request.turn, request.task)):
+            replayed = last_start.t > request.t or last_start.process != request.process
+        else:
+            # No task is known. Within one process, asking twice may be what the agent means to do.
+            replayed = last_asker[request.turn, request.fingerprint] != request.process
         wasted = replayed or tokens.request not in good
         model = use[tokens.model]
         model.input += tokens.input
