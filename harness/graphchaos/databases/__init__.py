@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import importlib.util
-import threading
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 
 from graphchaos.databases.base import Lease, Server
 from graphchaos.errors import UsageError
@@ -24,20 +23,29 @@ class Databases:
     def __init__(self) -> None:
         self._servers: dict[str, Server] = {}
         self._stack = ExitStack()
-        self._changing = threading.Lock()
+        self._preparing = asyncio.Lock()
 
     async def prepare(self, kind: str) -> None:
         """Finds or starts the server for `postgres`, `redis` or `valkey`, before any trial."""
-        await asyncio.to_thread(self._prepare, kind)
-
-    def _prepare(self, kind: str) -> None:
-        with self._changing, ExitStack() as stack:
-            if kind not in self._servers:
-                self._servers[kind] = _open(kind, stack)
-                self._stack.push(stack.pop_all())
+        async with self._preparing:
+            if kind in self._servers:
+                return
+            stack = self._stack.enter_context(ExitStack())
+            opening = asyncio.ensure_future(asyncio.to_thread(_open, kind, stack))
+            try:
+                self._servers[kind] = await asyncio.shield(opening)
+            except BaseException:
+                # Stopping the server ends the wait for it, which an image's pull makes long.
+                while not opening.done():
+                    await asyncio.to_thread(stack.close)
+                    await asyncio.wait([opening], timeout=0.1)
+                with suppress(Exception):
+                    opening.result()
+                await asyncio.to_thread(stack.close)
+                raise
 
     @asynccontextmanager
-    async def lease(self, kind: str, thread: str = "") -> AsyncIterator[Lease]:
+    async def lease(self, kind: str, thread: str) -> AsyncIterator[Lease]:
         """Raises on leaving if the server died meanwhile: that trial must not be judged."""
         server = self._servers[kind]
         taking = asyncio.ensure_future(asyncio.to_thread(server.take))
@@ -50,12 +58,7 @@ class Databases:
         return await asyncio.to_thread(self._servers[kind].was_used, lease, thread)
 
     async def close(self) -> None:
-        await asyncio.shield(asyncio.to_thread(self._close))
-
-    def _close(self) -> None:
-        with self._changing:
-            self._servers.clear()
-            self._stack.close()
+        await asyncio.shield(asyncio.to_thread(self._stack.close))
 
 
 def _open(kind: str, stack: ExitStack) -> Server:

@@ -107,7 +107,8 @@ class Redis:
 
 
 def _keys(client: Any, thread: str) -> list[bytes]:
-    return list(client.scan_iter(f"*{thread}*", count=10_000)) if thread else []
+    assert thread, "an empty id would match every key"
+    return list(client.scan_iter(f"*{thread}*", count=10_000))
 
 
 def _parse(url: str) -> Lease:

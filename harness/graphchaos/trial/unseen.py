@@ -61,11 +61,9 @@ def _meets_checkpointer(stage: Stage, fault: LinkFault, opened: float, closed: f
         by_process.setdefault(event.process, []).append(event)
     for events in by_process.values():
         ready = next((e.t for e in events if isinstance(e, ProcessReady)), math.inf)
-        for began, ended in uses(events):
-            if ended >= opened and (
-                began <= closed or (fault.cuts_connections and ready <= closed)
-            ):
-                return True
+        was_cut = fault.cuts_connections and ready <= closed
+        if any(ended >= opened and (began <= closed or was_cut) for began, ended in uses(events)):
+            return True
     return False
 
 
