@@ -68,7 +68,7 @@ def _box(name: str, causes: list[Cause]) -> Box:
     elif own:
         known = all(finding["known"] for finding in own)
         label, kind = (f"≈ {label}", "known") if known else (f"✕ {label}", "unsafe")
-    return Box(name, label, kind, width=18 + 7.6 * len(label))
+    return Box(name, label, kind, width=20 + 7.8 * len(label))
 
 
 def _ranks(nodes: list[str], edges: list[tuple[str, str]]) -> dict[str, int]:

@@ -136,7 +136,7 @@ class _Load:
 def _loads(scenario: str, mode: str, trials: list[Record]) -> list[_Load]:
     baseline: Record = next((t["requests"] for t in trials if t["baseline"] and t["outcome"]), {})
     most: dict[str, int] = {}
-    for trial in (trial for trial in trials if trial["outcome"] and not trial["baseline"]):
+    for trial in (trial for trial in trials if has_outcome(trial)):
         for service, count in trial["requests"].items():
             most[service] = max(count, most.get(service, 0))
     return [_Load(scenario, name, mode, baseline.get(name), count) for name, count in most.items()]

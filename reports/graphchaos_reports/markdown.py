@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from graphchaos_reports import overview
 from graphchaos_reports.folder import Record, SavedRun
-from graphchaos_reports.words import clip, plural, printable
+from graphchaos_reports.words import clip_middle, plural, printable
 
 T = TypeVar("T")
 _MOST_ITEMS = 20
@@ -35,7 +35,7 @@ def document(run: SavedRun) -> str:
 
 
 def _text(text: object) -> str:
-    line = printable(clip(" ".join(str(text).split())))
+    line = printable(" ".join(clip_middle(str(text), 1000).split()))
     return html.escape(_MARKUP.sub(r"\\\g<0>", line), quote=False)
 
 

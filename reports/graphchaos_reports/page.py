@@ -25,7 +25,7 @@ from graphchaos_reports.tokens import token_charts
 
 _PAGE_BYTES = 9_000_000
 _TIMELINE_BYTES = 6_000_000
-_PASSING_TIMELINE_BYTES = 1_000_000
+_PASSING_TIMELINE_BYTES = 1_000_000  # Keeps a passing exploration quick to render.
 _MOST_CAUSES = 100
 _MOST_GRAPHS = 12
 

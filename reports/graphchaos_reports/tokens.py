@@ -34,7 +34,7 @@ def _money(uses: list[Record], key: str) -> str:
     if cost is None:
         return ""
     partly = "≥ " if any(use[key] is None for use in uses) else ""
-    return partly + (f"{cost:,.2f}" if cost >= 1 else f"{cost:.6f}" if cost else "0")
+    return partly + (f"{cost:,.2f}" if cost >= 1 else f"{cost:.6f}".rstrip("0").rstrip("."))
 
 
 def _with_cost(text: str, money: str) -> str:

@@ -104,7 +104,7 @@ def test_wasted_tokens_are_priced(visit, failing):
     (use,) = failing.trial("replayed", "exit")["tokens"].values()
     wasted = {row[0]: row[2:] for row in table_behind(visit(failing), "Wasted tokens")}
     assert use["wasted"] > 0
-    assert wasted["exit"] == [str(use["wasted"]), f"{use['wasted'] / 1000:.6f}"]
+    assert wasted["exit"] == [str(use["wasted"]), f"{use['wasted'] / 1000:g}"]
     assert wasted["async"] == ["0", "0"]
 
 

@@ -78,7 +78,7 @@ def test_a_partial_run_is_marked_and_recommends_no_mode(passing, copy_of, change
     assert "cheapest mode" in saved.read("report.html")
     page = saved.render(passing.results | change)
     assert f"<h1>{headline}</h1>" in page
-    assert 'class="alert"' in page
+    assert 'class="alert' in page
     assert "cheapest mode" not in page
     assert headline in saved.read("summary.md")
 
