@@ -88,10 +88,9 @@ def test_each_corruption_reaches_the_agent(lab, how, graph, found):
 
 def test_a_loop_breaks_the_token_budget(lab):
     loop = corrupt("tool_loop", nth=2, times=4)
-    expect = {"max_tokens": 500, "no_duplicate_effects": False}
-    judged = lab.modes(scenario(loop, expect=expect))["sync"]
+    judged = lab.modes(scenario(loop, expect={"max_tokens": 500}))["sync"]
     assert judged.trial.requests == {"openai": 6, "payments": 5}
-    assert checks(judged) == ["max_tokens"]
+    assert checks(judged) == ["max_tokens", "no_duplicate_effects"]
 
 
 def test_a_stream_fault_with_no_stream_proves_nothing(lab):
