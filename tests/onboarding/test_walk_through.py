@@ -12,7 +12,7 @@ PROJECT = {
         {"dependencies": ["."], "env": ".env",
          "graphs": {"support": "./src/helpdesk/graph.py:graph"}}
     """,
-    ".env": "CRM_TOKEN=HUSH-a-real-key\nCRM_TIMEOUT=5\nLANGSMITH_TRACING=true\n",
+    ".env": "CRM_TOKEN=HUSH-a-real-key\nCRM_TIMEOUT=30\nLANGSMITH_TRACING=true\n",
     "src/helpdesk/__init__.py": "",
     "src/helpdesk/state.py": """
         from typing import NotRequired, TypedDict
@@ -52,7 +52,7 @@ PROJECT = {
         from .tools import audit, open_ticket
 
         async def look_up(state: State, runtime):
-            async with httpx.AsyncClient() as client:
+            async with httpx.AsyncClient(timeout=30) as client:
                 reply = await client.get(f"https://people.localhost/customers/{state['customer']}")
             await runtime.store.aput(("customers",), str(state["customer"]), reply.json())
 

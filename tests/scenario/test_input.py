@@ -186,6 +186,11 @@ OVER_A_LIMIT = {
 }
 
 
+def test_reading_stops_at_the_limit_on_values(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "SCENARIO_VALUES", 100)
+    assert refusal("input:\n" + "- 1\n" * 500) == "s.yaml:101: over 100 values"
+
+
 def test_files_over_a_limit_are_refused_under_caps_on_memory_and_time(project):
     files = [project.write(f"{name}.yaml", text) for name, (text, _) in OVER_A_LIMIT.items()]
     capped = (

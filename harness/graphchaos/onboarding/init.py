@@ -96,8 +96,8 @@ def _discover(starters: dict[Path, Starter], new: list[Path], say: Say) -> list[
     async def discover_one(bench: Bench, file: Path, starter: Starter) -> None:
         if file in new:
             keys = {"name": file.stem, "graph": starter.graph, "input": starter.input}
-            keys |= {"env": starter.env, "context": starter.context or None}
-            scenario = build_scenario(keys, file.parent)
+            more = {"env": starter.env, "context": starter.context or None}
+            scenario = build_scenario({**keys, **more}, file.parent)
         else:
             scenario = load_scenario(file)
         found = await discover(bench, scenario)

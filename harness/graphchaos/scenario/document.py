@@ -13,6 +13,8 @@ from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scanner import Scanner
+from ruamel.yaml.tokens import ScalarToken
 
 from graphchaos import limits
 from graphchaos.errors import UsageError
@@ -20,6 +22,7 @@ from graphchaos.errors import UsageError
 Keys = tuple[str | int, ...]
 _EXPANDED_CHARACTERS = 16 * limits.SCENARIO_BYTES
 _TOO_DEEP = f"nested deeper than {limits.SCENARIO_DEPTH} levels, or holds itself"
+_NUMBERS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 _NO_BREAK = "this line has a no-break space, as text from a web page may. Retype its spaces."
 _PASTED_SPACE = re.compile(rb"^[ -]*([\w-]+:)?\xc2\xa0", re.MULTILINE)
 # Settings that are text, where `1.10` and `007` must not pass through a number.
@@ -67,6 +70,25 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.cons
 _Constructor.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_scalar)
 
 
+class _Scanner(Scanner):
+    """Gives up at a limit, since reading the rest would be slow."""
+
+    _scalars = 0
+
+    def fetch_more_tokens(self) -> None:
+        line = self.reader.line + 1
+        super().fetch_more_tokens()
+        self._scalars += any(isinstance(token, ScalarToken) for token in self.tokens[-1:])
+        if self.flow_level > limits.SCENARIO_DEPTH:
+            raise _OverALimit(f"{line}: {_TOO_DEEP}")
+        if self._scalars > limits.SCENARIO_VALUES:
+            raise _OverALimit(f"{line}: over {limits.SCENARIO_VALUES:,} values")
+
+
+class _OverALimit(Exception):
+    pass
+
+
 def read_document(path: Path) -> Document:
     try:
         with path.open("rb") as file:
@@ -76,13 +98,15 @@ def read_document(path: Path) -> Document:
     if len(raw) > limits.SCENARIO_BYTES:
         raise UsageError(f"{path}:1: larger than the limit of {limits.SCENARIO_BYTES:,} bytes")
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
+    yaml.Constructor, yaml.Scanner = _Constructor, _Scanner
     try:
         root = yaml.compose(raw)
         if not isinstance(root, MappingNode):
             raise UsageError(f"{path}:1: a scenario is a mapping, such as 'graph: agent.py:graph'")
         places = _Survey(path).of(root)
         return Document(yaml.constructor.construct_document(root), places)
+    except _OverALimit as error:
+        raise UsageError(f"{path}:{error}") from None
     except MarkedYAMLError as error:
         raise UsageError(_explain(path, error, raw)) from None
     except ReaderError as error:
@@ -160,7 +184,7 @@ class _Survey:
                 self._visit(item, (*keys, index), depth + 1)
         elif isinstance(node, MappingNode):
             self._visit_mapping(node, keys, depth)
-        elif node.tag.endswith((":int", ":float")) and _TEXT.fullmatch(".".join(map(str, keys))):
+        elif node.tag in _NUMBERS and _TEXT.fullmatch(".".join(map(str, keys))):
             node.tag = "tag:yaml.org,2002:str"
 
     def _visit_mapping(self, node: MappingNode, keys: Keys, depth: int) -> None:

@@ -31,7 +31,7 @@ _SEALED = {
 
 
 def basics() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if _BASIC.fullmatch(name)} | _SEALED
+    return {name: os.environ[name] for name in filter(_BASIC.fullmatch, os.environ)} | _SEALED
 
 
 def trust_variables(scenario: Scenario, authority_file: Path) -> dict[str, str]:
