@@ -86,6 +86,18 @@ def test_an_undeclared_listener_gets_no_connection(lab, one_node, attempt):
             listener.accept()
 
 
+def test_a_native_resolver_is_hidden(lab, one_node):
+    lab.write("aiodns.py", "")
+    one_node("""
+        def work(state):
+            try:
+                import aiodns
+            except ImportError as error:
+                return {"out": str(error)}
+    """)
+    assert "passes its seal" in out(lab.one("graph: agent.py:graph"))
+
+
 def test_a_connection_at_import_is_refused_too(lab, one_node, server):
     one_node(f"import requests\nrequests.get('http://127.0.0.1:{server.port}')\nwork = print")
     assert lab.one("graph: agent.py:graph").trial.verdict == "inconclusive"
