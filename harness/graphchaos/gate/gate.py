@@ -69,7 +69,7 @@ class Gate:
         trial, call, request = self.trial, exchange.call, exchange.request
         if call.number is not None:
             order = (call.event.task or "", self.name, request.path, request.query, request.body)
-            await trial.pacer.turn_in_order(order)
+            await trial.pacer.turn_in_order(order, call.timeout)
         faults = trial.board.select(self.name, request)
         if not await trial.service_point(f"{self.name}:received", call):
             return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -53,7 +54,7 @@ async def open_bench(
         # First, so that the templates import LangGraph while the rest is set up.
         for scenario in [each for each in scenarios if each.graph][:1]:
             launcher.warm(environment.recipe(scenario, scratch / "authority.pem"))
-        opened = open_network(network)
+        opened = await asyncio.to_thread(open_network, network)
         stack.callback(opened.close)
         databases = Databases()
         stack.push_async_callback(databases.close)

@@ -23,6 +23,7 @@ class Call:
     process: AgentProcess | None
     number: int | None = None  # None if no worker announced it: a command, or an agent's child.
     scheduled_writes: int = 0
+    timeout: float | None = None  # Its socket's; 0 if an event loop keeps the time.
     exchange: Exchange | None = None
     bad_link: bool = False  # A link fault was on while it was open.
     closed: bool = False  # The client has closed its connection.
@@ -79,7 +80,7 @@ class Calls:
         path, _, query = called.target.partition("?")
         call = self.begin(called.service, called.method, process)
         call.number, call.scheduled_writes = called.call, called.scheduled_writes
-        event = call.event
+        call.timeout, event = called.timeout, call.event
         event.t, event.path, event.query = called.t, path, query
         event.node, event.task, event.source = called.node, called.task, called.source
         self._numbered[process.number, called.call] = call

@@ -19,7 +19,9 @@ from graphchaos.worker.protocol import Idle, Jump, WakeSleeper
 
 T = TypeVar("T")
 
-_ORDER_PATIENCE_S = 0.5  # How long a request waits for its turn. Its client's timeout is running.
+_BEAT_S = 0.25
+_ORDER_PATIENCE_S = 3.0  # How long a request waits for its turn.
+_ASSUMED_TIMEOUT_S = 1.5  # Of an async client, which does not show us its own.
 _WIRE_PATIENCE_S = 1.0  # How long bytes may seem to be on the wire before we stop waiting.
 _REST_PATIENCE_S = 10.0  # How long a kill waits for an agent that never rests.
 
@@ -67,7 +69,7 @@ class Pacer:
         self._rests: list[_Rest] = []
         self._on_wire_since: float | None = None
         self._poked = False
-        self._heartbeat = self._loop.call_later(_ORDER_PATIENCE_S, self._beat)
+        self._heartbeat = self._loop.call_later(_BEAT_S, self._beat)
 
     def now(self) -> float:
         return time.monotonic() + self.offset - self.origin
@@ -144,12 +146,14 @@ class Pacer:
         if self._timers:
             self._alarm = self._loop.call_later(min(self._timers.values()) - now, self._ring)
 
-    async def turn_in_order(self, order: tuple[Any, ...]) -> None:
+    async def turn_in_order(self, order: tuple[Any, ...], client_timeout: float | None) -> None:
         """Requests sent at about the same time are served by `order`, not by who won the race."""
         turn: asyncio.Future[None] = self._loop.create_future()
         key = (self._round, order, next(self._arrivals))
         self._queue[key] = turn
-        impatient = self._loop.call_later(_ORDER_PATIENCE_S, _resolve, turn)
+        # The client's timeout is running, and our ordering must not be what makes it expire.
+        timeout = math.inf if client_timeout is None else client_timeout or _ASSUMED_TIMEOUT_S
+        impatient = self._loop.call_later(min(timeout / 2, _ORDER_PATIENCE_S), _resolve, turn)
         try:
             await self.wait(turn)
         finally:
@@ -171,7 +175,7 @@ class Pacer:
             self._loop.call_soon(self._step)
 
     def _beat(self) -> None:
-        self._heartbeat = self._loop.call_later(_ORDER_PATIENCE_S, self._beat)
+        self._heartbeat = self._loop.call_later(_BEAT_S, self._beat)
         reports = [report for worker in self.workers if (report := worker.idle)]
         for rest in self._rests:
             if time.monotonic() - rest.since > _REST_PATIENCE_S and rest.until(reports):

@@ -133,25 +133,14 @@ class Surroundings:
     def expand(self, value: Any) -> Any:
         return variables.expand(value, self._lookup)
 
-    def expand_for_shell(self, script: str) -> tuple[str, dict[str, str]]:
-        """The script with a shell variable for each `${…}`, and those variables."""
-        values: dict[str, str] = {}
-
-        def as_variable(name: str) -> str:
-            values[f"GRAPHCHAOS_{len(values)}"] = self._lookup(name)
-            return f"${{GRAPHCHAOS_{len(values) - 1}}}"
-
-        return variables.expand(script, as_variable), values
-
     @property
     def service_variables(self) -> dict[str, str]:
         return self._own_env
 
     @property
     def env(self) -> dict[str, str]:
-        env = environment.basics() | environment.trust_variables(
-            self._scenario, self.bench.authority_file
-        )
+        trust = environment.trust_variables(self._scenario, self.bench.authority_file)
+        env = (environment.basics() if self._scenario.command else dict(self.recipe.basics)) | trust
         if self._scenario.command:
             # So that `uvicorn` and `python` are the ones installed beside graphchaos.
             env["PATH"] = os.pathsep.join(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import atexit
+import functools
 import inspect
 import signal
 import sys
@@ -35,6 +36,7 @@ from graphchaos.worker.scheduler import SCHEDULER
 from graphchaos.worker.turns import Drained, Turns
 
 
+@functools.cache
 def install() -> None:
     """These two hook LangGraph's private parts, and raise if those are not where we expect."""
     tasks.install()

@@ -76,7 +76,8 @@ def _send(connection: Connection | None, real: Callable[[Any], Any], data: Any) 
     if line is None or connection.service is None or not CHANNEL.connected:
         return real(data)
     method, target = line[1].decode(), line[2].decode("latin-1")
-    connection.call, connection.received = announce(connection.service, method, target), 0
+    connection.call = announce(connection.service, method, target, timeout=connection.timeout)
+    connection.received = 0
     header = f"{CALL_HEADER}: {CHANNEL.process}.{connection.call}\r\n".encode()
     sent = real(line[0] + header + bytes(data)[line.end() :])
     return sent if sent is None else sent - len(header)
@@ -97,7 +98,10 @@ def _await_data(sock: socket.socket, timeout: float | None, events: int = select
 
 def _plain(sock: socket.socket) -> Connection | None:
     connection = CONNECTIONS.by_fd.get(sock.fileno())
-    return None if connection is None or connection.encrypted else connection
+    if connection is None or connection.encrypted:
+        return None
+    connection.timeout = sock.gettimeout()
+    return connection
 
 
 def install() -> None:

@@ -47,6 +47,10 @@ class Channel:
     def connected(self) -> bool:
         return self._fd is not None
 
+    @property
+    def asking(self) -> bool:
+        return bool(self._asking)
+
     def record(self, event: Event, *, flush: bool = False) -> None:
         event.t, event.process, event.turn = clock.now(), self.process, self.turn
         self.send(event, flush=flush)

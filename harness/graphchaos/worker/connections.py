@@ -17,6 +17,7 @@ class Connection:
     encrypted: bool = False  # What passes through the socket object is TLS records.
     expects_reply: bool = False  # It has sent since it last received.
     call: int | None = None  # Its latest request.
+    timeout: float | None = None  # The socket's own. An event loop's sockets have 0.
     received: int = 0  # Bytes of the reply to that.
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from graphchaos.worker import preload
 from graphchaos.worker.context import OURS, is_users
 
 _MACHINERY = (OURS, "<frozen", "<graphchaos>", importlib.__file__)
@@ -71,7 +72,7 @@ def _is_namespace(base: Path, package: Path) -> bool:
 def _import_file(file: Path) -> ModuleType:
     """Under its package name, so that relative imports work and it is not run a second time."""
     base = _place(file)
-    for module in list(sys.modules.values()):
+    for module in preload.imported_since().values():
         if type(module) is ModuleType and vars(module).get("__file__") == str(file):
             return module
     parts = file.relative_to(base).with_suffix("").parts

@@ -5,8 +5,10 @@ Only well-known libraries are preloaded; all other code is imported afresh in ev
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import importlib
+import itertools
 import os
 import random
 import sys
@@ -15,6 +17,7 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from types import ModuleType
 from typing import Any
 
 from graphchaos.worker import context, seal
@@ -24,8 +27,8 @@ _LIBRARIES = frozenset(
     """aiohttp aiosqlite annotated_types anthropic anyio attr attrs boto3 botocore certifi dotenv
     h11 httpcore httpcore2 httpx httpx2 idna jinja2 jsonschema langchain langchain_anthropic
     langchain_core langchain_openai langgraph langgraph_checkpoint_aws langgraph_sdk langsmith
-    litellm numpy openai pandas psycopg psycopg_pool pydantic pydantic_settings redis redisvl
-    requests sendgrid sniffio sqlalchemy stripe tenacity tiktoken truststore urllib3 valkey
+    litellm numpy openai orjson pandas psycopg psycopg_pool pydantic pydantic_settings redis redisvl
+    requests sendgrid sniffio sqlalchemy sqlite_vec stripe tenacity tiktoken truststore urllib3 valkey
     yaml""".split()  # noqa: SIM905
 )
 
@@ -50,10 +53,19 @@ def load(modules: list[str]) -> bool:
             # The worker will meet the same error, and report it as the agent's.
             with suppress(Exception):
                 importlib.import_module(name)
-        importlib.import_module("graphchaos.worker.agent")
+        # If this LangGraph does not fit, the worker says so.
+        with suppress(ImportError, AttributeError):
+            importlib.import_module("graphchaos.worker.agent").install()
+    if not modules:
+        with suppress(ImportError):
+            importlib.import_module("graphchaos.worker.rehearsal").rehearse()
     _preloaded.update(sys.modules)
     # Keeps the collector from touching, and so copying, the pages that forks share.
+    gc.collect()
     gc.freeze()
+    # Otherwise each fork's first large allocation tidies the whole C heap, and so copies it.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
     return threading.active_count() == 1 and not noting.tried
 
 
@@ -100,7 +112,6 @@ def become_new(env: dict[str, str]) -> None:
     if logging := sys.modules.get("logging"):
         in_ns = isinstance(logging._startTime, int)
         logging._startTime = time.time_ns() if in_ns else time.time()  # type: ignore[attr-defined]
-    sys.path_importer_cache.clear()
 
 
 def shadowed_module(import_path: list[str]) -> str | None:
@@ -123,6 +134,12 @@ def stale_variable() -> str | None:
         if os.environ.get(name) not in (seen, _variables_set.get(name, seen)):
             return name
     return None
+
+
+def imported_since() -> dict[str, ModuleType]:
+    """The modules that were not preloaded. Even looking at the others would copy their pages."""
+    names = list(itertools.takewhile(lambda name: name not in _preloaded, reversed(sys.modules)))
+    return {name: sys.modules[name] for name in reversed(names)}
 
 
 def worth_preloading() -> list[str]:

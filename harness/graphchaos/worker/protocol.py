@@ -185,6 +185,7 @@ class Called:
     task: str | None
     source: str | None
     scheduled_writes: int
+    timeout: float | None = None
     refused: bool = False
     arguments: dict[str, Any] | None = None  # Only for a function service.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import threading
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, closing
 from typing import Any
@@ -12,8 +13,8 @@ import aiosqlite
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
-from langgraph.store.sqlite import SqliteStore
 
 from graphchaos.worker.protocol import Job
 
@@ -40,8 +41,26 @@ async def open_saver(
     return SqliteSaver(blocking)
 
 
-class _SqliteStore(SqliteStore):
-    """Serves async graphs too, and costs nothing until it is used. Most agents never use it."""
+class _SqliteStore(BaseStore):
+    """Serves async graphs too. Most agents never use it, so it is imported only when one does."""
+
+    supports_ttl = True
+
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._lock = threading.Lock()
+        self._store: BaseStore | None = None
+
+    def batch(self, ops: Iterable[Any]) -> list[Any]:
+        with self._lock:
+            if self._store is None:
+                from langgraph.store.sqlite import SqliteStore
+
+                options: Any = {"check_same_thread": False, "isolation_level": None}
+                connection = sqlite3.connect(self._file, **options)
+                connection.execute(_NO_FSYNC)
+                self._store = SqliteStore(connection)
+            return self._store.batch(ops)
 
     async def abatch(self, ops: Iterable[Any]) -> list[Any]:
         return self.batch(ops)
@@ -56,9 +75,7 @@ async def open_store(kind: str, job: Job, stack: AsyncExitStack, *, is_async: bo
         from graphchaos.worker import server_savers
 
         return await server_savers.open_store(job, stack, is_async=is_async)
-    file = os.path.join(job.scratch, "store.sqlite")
-    connection = sqlite3.connect(file, check_same_thread=False, isolation_level=None)
-    return _SqliteStore(stack.enter_context(closing(connection)))
+    return _SqliteStore(os.path.join(job.scratch, "store.sqlite"))
 
 
 def is_volatile(saver: Any) -> bool:

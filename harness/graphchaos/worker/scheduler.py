@@ -26,7 +26,7 @@ from graphchaos.worker.protocol import Idle
 # The watchdog's patience with a thread that is not in a wait that we know.
 _BLOCKED_PATIENCE_S = 0.2  # While the process uses no CPU: a lock, native I/O, a child.
 _COMPUTING_PATIENCE_S = 5.0
-_SLEEP_PATIENCE_S = 0.5  # How much longer than it asked a task may be left asleep.
+_SLEEP_PATIENCE_S = 0.5  # Roughly how much longer than it asked a task may be left asleep.
 _IDLE_CPU_S = 0.01
 
 
@@ -45,6 +45,14 @@ class Sleeper:
     order: tuple[str, ...]
     deadline: float = field(compare=False)
     wake: Callable[[], None] | None = field(default=None, compare=False)  # Set once it is due.
+    due_since: tuple[float, float] | None = field(default=None, compare=False)
+
+    def is_overdue(self, now: float, cpu: float) -> bool:
+        """Other tasks have kept it waiting too long. A slow machine alone does not count."""
+        if self.wake is None:
+            return False
+        self.due_since = since, cpu_since = self.due_since or (now, cpu)
+        return cpu - cpu_since > _SLEEP_PATIENCE_S / 2 or now - since > _SLEEP_PATIENCE_S * 4
 
     def rouse(self) -> None:
         wake, self.wake = self.wake, None
@@ -197,20 +205,31 @@ class Scheduler:
     def watchdog(self) -> None:
         """Goes on without the threads whose waits we cannot see, so that order never deadlocks."""
         with self.lock:
+            now, cpu = clock.real_monotonic(), time.process_time()
             for sleeper in self._sleepers:
-                if sleeper.deadline + _SLEEP_PATIENCE_S < clock.now() and not self.frozen:
+                if sleeper.is_overdue(now, cpu) and not self.frozen:
                     sleeper.rouse()
-            if self._reported:
+            if self._reported or CHANNEL.asking:
                 self._progress()
                 return
-            now, cpu = clock.real_monotonic(), time.process_time()
-            if cpu - self._quiet_cpu > _IDLE_CPU_S:
-                self._quiet_since, self._quiet_cpu = now, cpu
-            blocked = now - self._quiet_since > _BLOCKED_PATIENCE_S
-            if blocked or now - self._stalled_since > _COMPUTING_PATIENCE_S:
-                self._overlooked |= {t for t, wait in self._threads.items() if wait is None}
+            if now - self._quiet_since < _BLOCKED_PATIENCE_S:
+                return
+            unseen = {thread for thread, wait in self._threads.items() if wait is None}
+            working = cpu - self._quiet_cpu > _IDLE_CPU_S or any(map(_wants_cpu, unseen))
+            self._quiet_since, self._quiet_cpu = now, cpu
+            if not working or now - self._stalled_since > _COMPUTING_PATIENCE_S:
+                self._overlooked |= unseen
                 CONNECTIONS.overlook([wait for wait in self._threads.values() if wait])
                 self._advance()
+
+
+def _wants_cpu(thread: threading.Thread) -> bool:
+    """On a loaded machine a thread can go without CPU and yet not be blocked. Linux can tell."""
+    try:
+        with open(f"/proc/self/task/{thread.native_id}/stat", "rb") as stat:
+            return stat.read().rpartition(b")")[2].split()[0] in (b"R", b"D")
+    except OSError:
+        return thread.native_id is None
 
 
 def _has_children() -> bool:
