@@ -13,9 +13,9 @@ x-graphchaos: &graphchaos
   init: true
 
 x-patience: &patience
-  interval: 1s
-  timeout: 5s
-  retries: 60
+  interval: 5s
+  timeout: 10s
+  retries: 30
 
 services:
   toxiproxy:

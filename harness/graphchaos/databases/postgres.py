@@ -88,7 +88,8 @@ class Postgres:
 
     def _connect(self, settings: dict[str, Any]) -> psycopg.Connection[Any]:
         ours: dict[str, Any] = {"connect_timeout": CONNECT_TIMEOUT_S, **settings}
-        return psycopg.connect(**ours | {"application_name": self._run}, autocommit=True)
+        ours["application_name"] = self._run
+        return psycopg.connect(**ours, autocommit=True)
 
     def _talking(self) -> Any:
         server = self._server
