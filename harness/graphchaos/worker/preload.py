@@ -24,12 +24,12 @@ from graphchaos.worker import context, seal
 
 _BASE = ("langgraph.func", "langgraph.graph", "langgraph.runtime", "httpx", "httpcore", "requests")
 _LIBRARIES = frozenset(
-    """aiohttp aiosqlite annotated_types anthropic anyio attr attrs boto3 botocore certifi dotenv
-    h11 httpcore httpcore2 httpx httpx2 idna jinja2 jsonschema langchain langchain_anthropic
-    langchain_core langchain_openai langgraph langgraph_checkpoint_aws langgraph_sdk langsmith
-    litellm numpy openai orjson pandas psycopg psycopg_pool pydantic pydantic_settings redis redisvl
-    requests sendgrid sniffio sqlalchemy sqlite_vec stripe tenacity tiktoken truststore urllib3 valkey
-    yaml""".split()  # noqa: SIM905
+    """aiohttp aiosqlite annotated_types anthropic anyio attr attrs boto3 botocore certifi
+    dotenv h11 httpcore httpcore2 httpx httpx2 idna jinja2 jsonschema langchain
+    langchain_anthropic langchain_core langchain_openai langgraph langgraph_checkpoint_aws
+    langgraph_sdk langsmith litellm numpy openai orjson pandas psycopg psycopg_pool pydantic
+    pydantic_settings redis redisvl requests sendgrid sniffio sqlalchemy sqlite_vec stripe
+    tenacity tiktoken truststore urllib3 valkey yaml""".split()  # noqa: SIM905
 )
 
 _preloaded: set[str] = set()
