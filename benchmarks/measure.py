@@ -34,7 +34,7 @@ def measure(command, *, cwd=None):
 
     cpu_before, began = cpu_s(), time.perf_counter()
     done = subprocess.run([str(part) for part in command], cwd=cwd, capture_output=True, text=True)
-    if done.returncode not in (0, 1) or (done.returncode and "Traceback" in done.stderr):
+    if done.returncode not in (0, 1, 3) or (done.returncode and done.stderr):
         sys.exit(f"{command} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     return Measured(time.perf_counter() - began, cpu_s() - cpu_before, done.returncode)
 

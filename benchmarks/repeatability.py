@@ -1,11 +1,13 @@
-"""Do verdicts repeat? Every count here is taken with all cores kept busy.
+"""Do verdicts repeat on a loaded machine?
 
-repeatability.py NAME [RUNS]   with a name from MEASURES
+repeatability.py NAME [RUNS]   one of MEASURES, beside a spinning process on each core
+repeatability.py all           all of them at once, as each other's load
 """
 
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from measure import REPO, busy_cores, chaos, write_scenario
 
@@ -97,6 +99,16 @@ def zoo(folder, runs=20):
 
 MEASURES = {each.__name__: each for each in (explorations, isolation, charges, clocks, zoo)}
 
+
+def take(name, *runs):
+    with tempfile.TemporaryDirectory() as scratch:
+        MEASURES[name](scratch, *runs)
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, busy_cores():
-        MEASURES[sys.argv[1]](scratch, *map(int, sys.argv[2:]))
+    if sys.argv[1] == "all":
+        with ThreadPoolExecutor(len(MEASURES)) as pool:
+            list(pool.map(take, MEASURES))
+    else:
+        with busy_cores():
+            take(sys.argv[1], *map(int, sys.argv[2:]))

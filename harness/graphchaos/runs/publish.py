@@ -14,10 +14,13 @@ from graphchaos.runs.folder import BASELINE, RunFolder
 _RENDER_TIMEOUT_S = 600.0
 # It imports the libraries first and learns the folder after, so that this overlaps the trials.
 _RENDER = """
-import os, sys
+import gc, os, sys
 os.nice(5)
+gc.disable()
 import graphchaos_reports
 graphchaos_reports.warm_up()
+gc.freeze()
+gc.enable()
 if folder := os.fsdecode(sys.stdin.buffer.read()):
     graphchaos_reports.render(folder)
 os._exit(0)

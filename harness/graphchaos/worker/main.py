@@ -47,9 +47,10 @@ def _work(job: Job) -> None:
         return CHANNEL.send(StaleTemplate(f"its module {name} has the name of a preloaded one"))
     sys.path[:0] = job.import_path
     try:
-        from graphchaos.worker import agent
+        with preload.collector_paused():
+            from graphchaos.worker import agent
 
-        agent.install()
+            agent.install()
     except (ImportError, AttributeError) as error:
         message = f"graphchaos does not fit the installed LangGraph: {error}"
         return CHANNEL.send(LoadFailed(message, unsupported=True))

@@ -48,7 +48,7 @@ class _Noting(seal.Seal):
 def load(modules: list[str]) -> bool:
     """False if the process is no longer safe to fork: a library left a thread or used the net."""
     seal.current = noting = _Noting({})
-    with _watching_imports():
+    with collector_paused(), _watching_imports():
         for name in modules or _BASE:
             # The worker will meet the same error, and report it as the agent's.
             with suppress(Exception):
@@ -61,12 +61,22 @@ def load(modules: list[str]) -> bool:
             importlib.import_module("graphchaos.worker.rehearsal").rehearse()
     _preloaded.update(sys.modules)
     # Keeps the collector from touching, and so copying, the pages that forks share.
-    gc.collect()
     gc.freeze()
     # Otherwise each fork's first large allocation tidies the whole C heap, and so copies it.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
     return threading.active_count() == 1 and not noting.tried
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A third of a large import's time goes to collections that find nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
