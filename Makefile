@@ -45,7 +45,8 @@ toxiproxy:
 	@if [ -x .tools/toxiproxy-server ] || command -v toxiproxy-server >/dev/null; then :; \
 	elif command -v go >/dev/null; then \
 		echo "Building Toxiproxy"; \
-		GOBIN="$(CURDIR)/.tools" go install $(TOXIPROXY) && mv .tools/server .tools/toxiproxy-server; \
+		GOBIN="$(CURDIR)/.tools" go install $(TOXIPROXY) && mv .tools/server .tools/toxiproxy-server \
+			|| echo "Left out: Toxiproxy, because it did not build. Link faults will not run."; \
 	else \
 		echo "Left out: Toxiproxy, because Go is not installed. Link faults (scenarios/network) and their tests will not run."; \
 	fi

@@ -2,7 +2,8 @@
 
 SCENARIO_BYTES = 1024 * 1024
 SCENARIO_DEPTH = 64
-SCENARIO_VALUES = 200_000  # After aliases are expanded.
+SCENARIO_VALUES = 50_000  # After aliases are expanded.
+SCENARIO_EXPANDED_CHARS = 16 * SCENARIO_BYTES
 EXTENDS_DEPTH = 16
 
 BODY_BYTES = 32 * 1024 * 1024  # A request to a service, or an upstream's reply.

@@ -10,15 +10,15 @@ SOURCES = ("wikipedia", "arxiv", "news")
 CLASHING = ("settings", "services", "models", "tools", "agent", "agents", "scenarios")
 
 
-def run_a_copy(project, *folders):
+def run_a_copy(project, *folders, flags=()):
     """(scenario, mode) → the trial of the scenario as it is written."""
     ignore = shutil.ignore_patterns("zoo", "servers", "__pycache__")
     shutil.copytree(REPO / "scenarios", project.root / "my examples", ignore=ignore)
     project.write("pyproject.toml", "[project]\nname = 'theirs'\n")
     for name in CLASHING:
         project.write(f"{name}.py", "raise ImportError('not one of the examples')")
-    ran = project.chaos("run", *(f"my examples/{folder}" for folder in folders))
-    assert ran.code == 0, ran.output
+    ran = project.chaos("run", *(f"my examples/{folder}" for folder in folders), *flags)
+    assert (ran.code, ran.results["verdict"]) == (0, "pass"), ran.output
     assert "Warning" not in ran.output
     trials = sorted(ran.results["trials"], key=lambda trial: not trial["baseline"])
     return {(trial["scenario"], trial["durability"]): trial for trial in trials}
@@ -26,7 +26,8 @@ def run_a_copy(project, *folders):
 
 def test_the_research_and_checkout_scenarios(project):
     require_toxiproxy()
-    trials = run_a_copy(project, ".", "network")
+    gate = ["--baseline", REPO / "scenarios/baseline.json"]
+    trials = run_a_copy(project, ".", "network", flags=gate)
 
     def by_mode(scenario, figure, key):
         return [trials[scenario, mode][figure][key] for mode in MODES]

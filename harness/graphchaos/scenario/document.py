@@ -20,7 +20,6 @@ from graphchaos import limits
 from graphchaos.errors import UsageError
 
 Keys = tuple[str | int, ...]
-_EXPANDED_CHARACTERS = 16 * limits.SCENARIO_BYTES
 _TOO_DEEP = f"nested deeper than {limits.SCENARIO_DEPTH} levels, or holds itself"
 _NUMBERS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 _NO_BREAK = "this line has a no-break space, as text from a web page may. Retype its spaces."
@@ -167,8 +166,8 @@ class _Survey:
             parts = itertools.chain.from_iterable(node.value) if is_mapping else node.value
             weights = [self._weigh(part, depth + 1) for part in parts]
             values, characters = 1 + sum(w[0] for w in weights), sum(w[1] for w in weights)
-            if values > limits.SCENARIO_VALUES or characters > _EXPANDED_CHARACTERS:
-                most = f"{limits.SCENARIO_VALUES:,} values or {_EXPANDED_CHARACTERS:,} characters"
+            if values > limits.SCENARIO_VALUES or characters > limits.SCENARIO_EXPANDED_CHARS:
+                most = f"{limits.SCENARIO_VALUES:,} values or {limits.SCENARIO_EXPANDED_CHARS:,} characters"
                 raise UsageError(f"{self._place(node)}: aliases expand to more than {most}")
             self._weights[id(node)] = values, characters
         return self._weights[id(node)]

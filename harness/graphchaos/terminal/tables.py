@@ -65,9 +65,7 @@ def _mode_cell(trials: list[Trial]) -> Text:
     ):
         notes += [words.plural(count, noun)] if count else []
     notes += ["from scratch"] if trial.restarts_from_scratch else []
-    return Text.assemble(
-        head, styled("".join(f"\n{note}" for note in [", ".join(notes)] if note), "dim")
-    )
+    return Text.assemble(head, styled("".join(f"\n{note}" for note in notes), "dim"))
 
 
 def print_crash_map(out: Console, exploration: Exploration) -> None:

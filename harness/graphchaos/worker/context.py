@@ -47,11 +47,15 @@ def is_users(file: str) -> bool:
 
 
 def call_site() -> str | None:
-    """The innermost line of the user's code on this stack, else the running task's first."""
+    """The line that the running task has got to, rather than one in a helper that all share."""
+    task = CURRENT.get()
+    innermost = None
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if is_users(frame.f_code.co_filename):
-            return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+        code = frame.f_code
+        if is_users(code.co_filename):
+            if task and task.source == f"{code.co_filename}:{code.co_firstlineno}":
+                return f"{code.co_filename}:{frame.f_lineno}"
+            innermost = innermost or f"{code.co_filename}:{frame.f_lineno}"
         frame = frame.f_back
-    task = CURRENT.get()
-    return task.source if task else None
+    return innermost or (task.source if task else None)
