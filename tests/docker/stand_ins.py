@@ -30,6 +30,7 @@ $as_postgres initdb -D $data -U "$POSTGRES_USER" -E UTF8 -A scram-sha-256 --pwfi
 echo "host all all all scram-sha-256" >> $data/pg_hba.conf
 exec $as_postgres "$@" -D $data --listen_addresses='*'
 """
+UNUSED = ("botocore/data/",)  # Every file is copied, and then compared at each step of a build.
 ACCOUNTS = {
     "/etc/passwd": "root:x:0:0::/root:/bin/sh\npostgres:x:70:70::/:/bin/sh\n",
     "/etc/group": "root:x:0:\npostgres:x:70:\n",
@@ -120,7 +121,8 @@ def base(image, scratch):
     extensions = list(standard.glob("lib-dynload/*.so"))
     for distribution in installed("graphchaos[postgres,redis,valkey]", "pip"):
         for file in distribution.files:
-            if not {"..", "tests"}.intersection(file.parts) and file.locate().is_file():
+            unused = {"..", "tests"}.intersection(file.parts) or str(file).startswith(UNUSED)
+            if not unused and file.locate().is_file():
                 image.file(file.locate(), library / "site-packages" / file)
                 extensions += [file.locate()] if file.suffix == ".so" else []
     image.libraries(extensions)
