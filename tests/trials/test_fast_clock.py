@@ -1,3 +1,7 @@
+import socketserver
+import threading
+import time
+
 import pytest
 
 from support import checks, one_node, states
@@ -74,3 +78,37 @@ def test_datetimes_are_still_the_real_class_and_can_be_saved(lab):
         one_node(lab, body, top=TOP) + FAST + 'faults: [{type: kill, at: "node:after:start"}]'
     )
     assert (judged.trial.node_runs["work"], states(judged)[0]["out"][0]) == (1, True)
+
+
+def test_a_finished_child_does_not_hide_a_running_one(lab):
+    body = """
+        children = [subprocess.Popen(["sleep", seconds]) for seconds in ("0.5", "0")]
+        return {"out": [child.wait(600) for child in children]}
+    """
+    assert states(lab.one(one_node(lab, body, top=TOP) + FAST)) == [{"out": [0, 0]}]
+
+
+def test_time_does_not_jump_over_a_streamed_reply_from_an_allowed_address(lab):
+    body = """
+        port = int(os.environ["PORT"])
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(b"?")
+        first = await reader.readexactly(1)
+        rest = await asyncio.wait_for(reader.readexactly(1), 600)
+        return {"out": (first + rest).decode()}
+    """
+
+    class Slow(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(1)
+            self.request.send(b"a")
+            time.sleep(0.3)
+            self.request.send(b"b")
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Slow) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        port = server.server_address[1]
+        reach = f"allow: 127.0.0.1:{port}\nenv: {{PORT: {port}}}"
+        judged = lab.one(one_node(lab, body) + FAST + reach)
+        server.shutdown()
+    assert states(judged) == [{"out": "ab"}]

@@ -128,3 +128,12 @@ def test_a_point_that_no_mode_has_is_inconclusive(lab):
     trial = lab.one(shop("linear", kill("writes:charg:after")), "exit").trial
     assert trial.verdict == "inconclusive"
     assert "never fired" in trial.reasons[0]
+
+
+def test_a_lost_kill_loses_writes_wherever_it_is_listed(lab):
+    lost = kill("node:pack:start", "writes: lost")
+    assert (
+        lab.one(shop("linear", kill("node:pack:end"), lost), "async").trial.effects["payments"] == 2
+    )
+    conflicting = lab.one(shop("linear", kill("writes:pack:after"), lost), "async").trial
+    assert (conflicting.verdict, "List kills" in conflicting.reasons[0]) == ("inconclusive", True)

@@ -128,3 +128,49 @@ def test_a_body_over_the_limit_is_refused(lab, monkeypatch):
     body = "urllib.request.urlopen(os.environ['MAIL_URL'] + '/v3/mail/send', b'x' * 2000)"
     trial = lab.one(one_node(lab, body, top=TOP) + "services: mail").trial
     assert trial.verdict == "inconclusive" and "over the limit" in trial.reasons[0]
+
+
+def test_a_background_retry_is_waited_for(lab):
+    body = """
+        def send():
+            for _ in range(2):
+                try:
+                    url = os.environ["PAYMENTS_URL"] + "/v1/charges"
+                    return urllib.request.urlopen(url, b"amount=1&currency=usd").read()
+                except OSError:
+                    time.sleep(10)
+        threading.Thread(target=send).start()
+    """
+    fault = "faults: [{type: reset, service: payments, stage: applied, times: 1}]"
+    judged = lab.one(one_node(lab, body, top=TOP) + f"services: payments\nclock: fast\n{fault}")
+    assert checks(judged) == ["no_duplicate_effects"]
+
+
+def test_a_computing_sibling_does_not_run_down_a_timeout(lab):
+    lab.write(
+        "busy.py",
+        """
+        import threading
+        from langgraph.func import entrypoint, task
+
+        done = threading.Event()
+
+        @task
+        def crunch():
+            while not done.is_set():
+                pass
+
+        @task
+        def quick():
+            return "in time"
+
+        @entrypoint()
+        def graph(_):
+            crunch()
+            try:
+                return quick().result(timeout=2)
+            finally:
+                done.set()
+        """,
+    )
+    assert states(lab.one("graph: busy.py:graph")) == ["in time"]

@@ -47,6 +47,7 @@ class Exchange:
         self.client = client
         self.reply: Reply | None = None  # The service's own, once it has acted.
         self.over = False  # Its fate is decided: no more faults, and no more acting.
+        self.went_well = False
         self._gate = gate
 
     @property
@@ -69,6 +70,7 @@ class Exchange:
     def answer(self, reply: Reply, spoiled: str | None = None) -> None:
         self.over = True
         if not self.client.gone:
+            self.went_well = reply.status < 400 and not spoiled
             self._record(reply, spoiled)
             self.client.send(reply, torn=spoiled == "truncated")
 

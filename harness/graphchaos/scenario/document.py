@@ -167,7 +167,8 @@ class _Survey:
             weights = [self._weigh(part, depth + 1) for part in parts]
             values, characters = 1 + sum(w[0] for w in weights), sum(w[1] for w in weights)
             if values > limits.SCENARIO_VALUES or characters > limits.SCENARIO_EXPANDED_CHARS:
-                most = f"{limits.SCENARIO_VALUES:,} values or {limits.SCENARIO_EXPANDED_CHARS:,} characters"
+                most = f"{limits.SCENARIO_VALUES:,} values or "
+                most += f"{limits.SCENARIO_EXPANDED_CHARS:,} characters"
                 raise UsageError(f"{self._place(node)}: aliases expand to more than {most}")
             self._weights[id(node)] = values, characters
         return self._weights[id(node)]

@@ -30,6 +30,13 @@ class Arrival:
         pacer = self._stage.pacer
         if flush:
             self._process.tell(FlushWrites())
+            self._process.lazy_writes = False
+        elif not self._process.lazy_writes:
+            message = (
+                f"`{self._fault.label()}` could lose no writes, because another fault needed them "
+                "to land in that process. List kills in the order that they strike."
+            )
+            self._stage.doubt("writes_landed", message)
         if self._process in pacer.workers:
             rest = pacer.rest(lambda idle: not (flush and any(i.writing for i in idle)), still=True)
             try:

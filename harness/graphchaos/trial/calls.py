@@ -113,6 +113,11 @@ class Calls:
         waiting = (call for call in self.all if not (call.answered or call.closed or call.hangup))
         return [c for c in waiting if c.service == service and (not c.process or c.process.alive)]
 
+    def background_trouble(self, process: AgentProcess) -> bool:
+        """Whether a request from outside any task has not gone well, and so may yet be retried."""
+        last = {c.service: c for c in self.all if c.process is process and c.event.task is None}
+        return any(c.hangup or not (c.exchange and c.exchange.went_well) for c in last.values())
+
     def traffic(self) -> Traffic:
         traffic = Traffic()
         moving = [c for c in self.unarrived if not (c.bad_link and (c.closed or _orphaned(c)))]

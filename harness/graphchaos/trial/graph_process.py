@@ -73,7 +73,9 @@ class GraphProcess(AgentProcess):
         child, had_libraries = await launcher.worker(place.recipe, generation, place.env)
         self.adopt(child)
         self._wire = Wire(child.control, self._on_message)
-        self._wire.send(place.job(self.number, self._thread.askers))
+        job = place.job(self.number, self._thread.askers)
+        self.lazy_writes = job.lazy_writes
+        self._wire.send(job)
         answer = await self._next_answer()
         if isinstance(answer, protocol.StaleTemplate):
             launcher.distrust(place.recipe, answer.reason, had_libraries=had_libraries)
@@ -107,10 +109,17 @@ class GraphProcess(AgentProcess):
             pacer = self.stage.pacer
             # A thread that nothing can wake will never end, so there is no use in waiting.
             stuck = pacer.rest(lambda reports: all(report.stuck for report in reports))
-            late = pacer.timer(_EXIT_TIMEOUT_S)
-            await pacer.first_of(self.ended, stuck, late)
+            give_up_at = pacer.now() + self.stage.scenario.timeout
+            while True:
+                late = pacer.timer(_EXIT_TIMEOUT_S)
+                await pacer.first_of(self.ended, stuck, late)
+                if late.cancel() or not self.stage.calls.background_trouble(self):
+                    break
+                if pacer.now() >= give_up_at:
+                    message = "the agent's thread may still have been retrying when it was stopped"
+                    self.stage.doubt("background_work", message)
+                    break
             stuck.cancel()
-            late.cancel()
         await self.kill()
 
     def _release(self) -> None:

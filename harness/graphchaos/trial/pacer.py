@@ -200,7 +200,7 @@ class Pacer:
         unseen = traffic.on_the_wire or traffic.on_a_bad_link or self._outside > 0
         if self._serve_next() or self._end_a_rest(reports, unseen) or self._wake_a_sleeper():
             return
-        if self._fast and reports and not unseen and not any(report.opaque for report in reports):
+        if self._fast and not unseen and not any(report.opaque for report in reports):
             self._jump(reports, traffic)
 
     def _serve_next(self) -> bool:

@@ -28,6 +28,7 @@ class AgentProcess:
         self.ended: asyncio.Future[ProcessEnded] = asyncio.get_running_loop().create_future()
         self._child: Child | None = None
         self._doomed = False
+        self.lazy_writes = False  # Whether it can still lose a write.
         stage.record(ProcessStarted())
 
     @property

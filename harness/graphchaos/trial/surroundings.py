@@ -13,8 +13,9 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
+from graphchaos import points
 from graphchaos.databases.base import Lease
-from graphchaos.faults import CHECKPOINTER
+from graphchaos.faults import CHECKPOINTER, Kill
 from graphchaos.gate.http import Listener
 from graphchaos.network.base import LOOPBACK, Link
 from graphchaos.network.ports import reserve_port
@@ -203,8 +204,15 @@ class Surroundings:
                 FunctionTarget(n, s.target) for n, s in scenario.services.items() if s.target
             ],
             watched=stage.board.watched(),
-            # The next kill decides. A `landed` one that comes sooner flushes the writes itself.
-            lazy_writes=bool(kills) and kills[0].writes == "lost",
+            lazy_writes=_needs_lazy_writes(kills),
             drain=any(kill.drain for kill in kills),
             survey=not self.spec.faults and not self.spec.repeat,
         )
+
+
+def _needs_lazy_writes(kills: list[Kill]) -> bool:
+    """A `landed` kill flushes them itself. But lazy writes would move one aimed at a write."""
+    for kill in kills:
+        if kill.writes == "lost" or points.parse(kill.at).is_write:
+            return kill.writes == "lost"
+    return False

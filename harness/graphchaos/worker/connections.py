@@ -25,7 +25,7 @@ class Connection:
 class Watched:
     calls: dict[int, int] = field(default_factory=dict)
     unexplained: set[int] = field(default_factory=set)  # Descriptors that wait on the outside.
-    overlooked: bool = False  # There are such, but the watchdog has given up on them.
+    opaque: bool = False  # Some may wait on the outside, though not enough to hold up the order.
 
 
 class Connections:
@@ -51,9 +51,11 @@ class Connections:
                     watched.calls[connection.call] = connection.received
                 elif connection is None or _waits_on_outside(connection, wait):
                     if fd in self._overlooked:
-                        watched.overlooked = True
+                        watched.opaque = True
                     else:
                         watched.unexplained.add(fd)
+                elif connection.service is None and not connection.internal:
+                    watched.opaque = True  # It may be idle, or half way through a streamed reply.
         return watched
 
     def overlook(self, waits: Iterable[Wait]) -> None:

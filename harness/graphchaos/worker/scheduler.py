@@ -11,6 +11,7 @@ from __future__ import annotations
 import _thread
 import math
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from graphchaos.worker.protocol import Idle
 _BLOCKED_PATIENCE_S = 0.2  # While the process uses no CPU: a lock, native I/O, a child.
 _COMPUTING_PATIENCE_S = 5.0
 _SLEEP_PATIENCE_S = 0.5  # Roughly how much longer than it asked a task may be left asleep.
+_URGENT_S = 0.1
 _IDLE_CPU_S = 0.01
 
 
@@ -171,7 +173,7 @@ class Scheduler:
             first[1]()
         elif not self._reported:
             self._reported = True
-            self._report_idle(waits, watched.calls, opaque=watched.overlooked)
+            self._report_idle(waits, watched.calls, opaque=watched.opaque)
 
     def _all_waiting(self) -> list[Wait] | None:
         waits = []
@@ -194,7 +196,7 @@ class Scheduler:
                 next_timer=timer if timer < math.inf else None,
                 sleeper_due=bool(sleeper and sleeper.wake),
                 writing=bool(self.writes and self.writes.under_way),
-                opaque=opaque or bool(self._overlooked) or (clock.fast and _has_children()),
+                opaque=opaque or bool(self._overlooked) or (clock.fast and _needs_real_time()),
             )
         )
 
@@ -212,15 +214,22 @@ class Scheduler:
             if self._reported or CHANNEL.asking:
                 self._progress()
                 return
-            if now - self._quiet_since < _BLOCKED_PATIENCE_S:
+            urgent = now - self._stalled_since > _URGENT_S and self._timeout_is_near()
+            if now - self._quiet_since < _BLOCKED_PATIENCE_S and not urgent:
                 return
             unseen = {thread for thread, wait in self._threads.items() if wait is None}
             working = cpu - self._quiet_cpu > _IDLE_CPU_S or any(map(_wants_cpu, unseen))
             self._quiet_since, self._quiet_cpu = now, cpu
-            if not working or now - self._stalled_since > _COMPUTING_PATIENCE_S:
+            if urgent or not working or now - self._stalled_since > _COMPUTING_PATIENCE_S:
                 self._overlooked |= unseen
                 CONNECTIONS.overlook([wait for wait in self._threads.values() if wait])
                 self._advance()
+
+    def _timeout_is_near(self) -> bool:
+        """Keeping to our order must not be what makes one of the agent's timeouts expire."""
+        soon = clock.now() + _URGENT_S * 2
+        near = (wait.deadline for wait in self._threads.values() if wait and wait.deadline < soon)
+        return any(all(abs(at - s.deadline) > 0.02 for s in self._sleepers) for at in near)
 
 
 def _wants_cpu(thread: threading.Thread) -> bool:
@@ -232,12 +241,15 @@ def _wants_cpu(thread: threading.Thread) -> bool:
         return thread.native_id is None
 
 
-def _has_children() -> bool:
-    """A child process keeps real time, so whoever polls it must too."""
+def _needs_real_time() -> bool:
+    """An alarm and a child process keep real time, so whoever waits for one must too."""
+    if signal.getitimer(signal.ITIMER_REAL)[0] > 0:
+        return True
     try:
-        return os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except (ChildProcessError, AttributeError):  # macOS has waitid only from Python 3.13.
         return False
+    return True
 
 
 SCHEDULER = Scheduler()

@@ -33,6 +33,7 @@ class _Probe:
         self._proc = pregel_task.proc
         self._writes = pregel_task.writes
         self._task = task
+        self._attempts = 0
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._proc, name)
@@ -67,9 +68,9 @@ class _Probe:
         await self._end(LoopHold)
 
     async def _start(self, hold: HoldKind) -> None:
-        turn = hold()
-        SCHEDULER.start_in_order(self._task.order, turn.release)
-        await turn.wait()
+        self._attempts += 1
+        if self._attempts > 1:
+            await _await_turn(hold)
         await POINTS.reach(f"node:{self._task.name}:start", hold)
 
     async def _end(self, hold: HoldKind) -> None:
@@ -104,6 +105,14 @@ class _Probe:
             BREAKERS.in_output(task.key, breakers, list(self._writes))
         finally:
             CHANNEL.record(ended)
+
+
+async def _await_turn(hold: HoldKind) -> None:
+    task = CURRENT.get()
+    assert task is not None
+    turn = hold()
+    SCHEDULER.start_in_order(task.order, turn.release)
+    await turn.wait()
 
 
 def _identify(pregel_task: Any) -> Task:
@@ -161,10 +170,15 @@ def install() -> None:
 
     def run_with_retry(task: Any, *args: Any, **kwargs: Any) -> Any:
         with _probed(task) as probed:
+            if probed is not task:
+                run_blocking(_await_turn(ThreadHold))
             return run(probed, *args, **kwargs)
 
     async def arun_with_retry(task: Any, *args: Any, **kwargs: Any) -> Any:
         with _probed(task) as probed:
+            # Before LangGraph starts the node's own timeout.
+            if probed is not task:
+                await _await_turn(LoopHold)
             return await arun(probed, *args, **kwargs)
 
     def match_cached_writes(self: Any) -> Any:
