@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 TOXIPROXY := github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0
-export PATH := $(CURDIR)/.tools:$(PATH)
+export PATH := $(abspath $(BIN)):$(CURDIR)/.tools:$(PATH)
 
 .PHONY: demo test lint setup toxiproxy test-docker test-versions bench
 
@@ -21,9 +21,9 @@ lint: $(VENV)/.dev
 setup: $(VENV)/.dev toxiproxy
 
 test-docker: setup
-	PATH="$(abspath $(BIN)):$$PATH" scripts/test-docker
+	scripts/test-docker
 
-test-versions: toxiproxy
+test-versions: setup
 	scripts/test-versions
 
 bench: setup
