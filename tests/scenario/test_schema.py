@@ -146,9 +146,10 @@ def test_the_reference_has_every_word_default_check_point_and_limit():
     assert re.findall(r"^\| `(\w+)` \| On \|", section("Checks"), re.M) == Expect().enabled()
     kinds = {points.parse(name.replace("STEP", "0")).kind for name in table("Points")}
     assert kinds == {"node", "service", "checkpoint", "writes", "interrupt"}
-    assert f"{limits.SCENARIO_BYTES >> 20} MiB, {limits.SCENARIO_DEPTH} levels" in PAGE
-    assert f"{limits.SCENARIO_VALUES:,} values" in PAGE
-    assert f"up to {limits.EXTENDS_DEPTH} deep" in PAGE
+    sizes = (REPO / "docs/limits.md").read_text()
+    assert f"{limits.SCENARIO_BYTES >> 20} MiB, {limits.SCENARIO_DEPTH} levels" in sizes
+    assert f"{limits.SCENARIO_VALUES:,} values" in sizes
+    assert f"up to {limits.EXTENDS_DEPTH} deep" in sizes
 
 
 def test_validate_names_each_file_and_imports_nothing_heavy(project):

@@ -176,7 +176,7 @@ def _follow_tls_sockets() -> None:
 
     def read(sock: ssl.SSLSocket, *args: Any, **kwargs: Any) -> Any:
         # A readable socket may hold only a session ticket, so try first and wait after.
-        timeout = sock.gettimeout()
+        timeout, began = sock.gettimeout(), clock.now()
         while timeout != 0:
             sock.settimeout(0)
             try:
@@ -188,7 +188,7 @@ def _follow_tls_sockets() -> None:
             finally:
                 if sock.fileno() >= 0:
                     sock.settimeout(timeout)
-            _await_data(sock, timeout, events)
+            _await_data(sock, timeout and timeout - (clock.now() - began), events)
         return _received(_plain(sock), real_read(sock, *args, **kwargs))
 
     real_handshake = ssl.SSLSocket.do_handshake

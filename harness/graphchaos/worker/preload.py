@@ -11,6 +11,7 @@ import importlib
 import itertools
 import os
 import random
+import signal
 import sys
 import threading
 import time
@@ -109,6 +110,11 @@ def become_new(env: dict[str, str]) -> None:
     os.environ.clear()
     os.environ.update(env | _variables_set)
     time.tzset()
+    # Under nohup, or in a shell's background, the harness itself ignores some of these.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            usual = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
+            signal.signal(number, usual)
     for generator in _unseeded:
         generator.seed()
     if numpy_random := sys.modules.get("numpy.random"):
