@@ -149,7 +149,7 @@ def test_the_reference_has_every_word_default_check_point_and_limit():
     sizes = (REPO / "docs/limits.md").read_text()
     assert f"{limits.SCENARIO_BYTES >> 20} MiB, {limits.SCENARIO_DEPTH} levels" in sizes
     assert f"{limits.SCENARIO_VALUES:,} values" in sizes
-    assert f"up to {limits.EXTENDS_DEPTH} deep" in sizes
+    assert f"up to {limits.EXTENDS_DEPTH} deep" in PAGE
 
 
 def test_validate_names_each_file_and_imports_nothing_heavy(project):

@@ -41,7 +41,7 @@ def console(*, stderr: bool = False) -> Console:
         highlight=False,
         emoji=False,
         color_system=None if os.environ.get("NO_COLOR") else "auto",
-        width=_WIDTH_WITHOUT_TERMINAL if plain and "COLUMNS" not in os.environ else None,
+        width=_WIDTH_WITHOUT_TERMINAL if plain else None,
     )
 
 
