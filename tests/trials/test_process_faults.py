@@ -72,6 +72,8 @@ def test_rewind_runs_an_effect_again_only_if_it_goes_back_past_it(lab, graph):
     assert (after.verdict, after.node_runs) == ("pass", {"charge": 1, "pack": 2})
 
 
+# In LangGraph 1.0, update_state keeps the old result of the node that comes next.
+@needs_1_2
 def test_rewind_with_an_update_is_meant_to_differ(lab):
     fault = "{type: rewind, before: charge, update: {amount: 7}}"
     judged = lab.one(shop("with_approval", fault, "answers: {approve: true}"))
