@@ -123,7 +123,10 @@ class Pacer:
             self._outside -= 1
 
     def timer(self, seconds: float, *, last_resort: bool = False) -> asyncio.Future[None]:
-        """A last resort is not jumped to on its own: the agent may wait on what we cannot see."""
+        """A last resort is not jumped to on its own: the agent may wait on what we cannot see.
+
+        It ends the trial, so once it has rung the clock jumps no further for the agent.
+        """
         future: asyncio.Future[None] = self._loop.create_future()
         self._timers[future] = self.now() + seconds
         if last_resort:
@@ -138,6 +141,8 @@ class Pacer:
         now = self.now()
         for future, deadline in list(self._timers.items()):
             if future.done() or deadline <= now:
+                if future in self._last_resorts and not future.cancelled():
+                    self._fast = False
                 del self._timers[future]
                 self._last_resorts.discard(future)
                 _resolve(future)
