@@ -80,13 +80,19 @@ def charges(folder, runs=20):
         print(f"{name}: {by_mode} charges, {count} times in {runs}")
 
 
+def shipped(*flags):
+    folders = (REPO / "scenarios" / name for name in (".", "network", "models", "servers", "zoo"))
+    return figures(chaos("run", *folders, *flags))
+
+
 def clocks(folder):
-    folders = [
-        REPO / "scenarios",
-        *(REPO / "scenarios" / name for name in ("network", "models", "servers")),
-    ]
-    real, fast = (figures(chaos("run", *folders, f"--clock={clock}")) for clock in ("real", "fast"))
+    real, fast = (shipped(f"--clock={clock}", "--jobs=8") for clock in ("real", "fast"))
     compare("shipped scenarios, real clock against fast", real, [fast])
+
+
+def jobs(folder):
+    alone, *together = (shipped(f"--jobs={count}") for count in (1, 2, 8))
+    compare("shipped scenarios, --jobs 1, 2 and 8", alone, together)
 
 
 def zoo(folder, runs=20):
@@ -97,7 +103,7 @@ def zoo(folder, runs=20):
     print(f"zoo: {runs} runs of {len(trials)} trials; missed or false: {dict(wrong) or 'none'}")
 
 
-MEASURES = {each.__name__: each for each in (explorations, isolation, charges, clocks, zoo)}
+MEASURES = {each.__name__: each for each in (explorations, isolation, charges, clocks, jobs, zoo)}
 
 
 def take(name, *runs):
