@@ -7,7 +7,7 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -75,14 +75,15 @@ class RunFolder:
         except OSError as error:
             raise HarnessError(f"cannot write to {self.path}: {error.strerror}") from None
 
-    def write(self, name: str, text: str) -> str:
+    def write(self, name: str, pieces: Iterable[str]) -> str:
         """Whole or not at all."""
         file = self.path / name
         partial = file.with_name(f".{file.name}.partial")
         with self.writing():
             try:
                 file.parent.mkdir(exist_ok=True)
-                partial.write_text(text, encoding="utf-8")
+                with partial.open("w", encoding="utf-8") as opened:
+                    opened.writelines(pieces)
                 partial.replace(file)
             finally:
                 partial.unlink(missing_ok=True)
@@ -98,17 +99,24 @@ class RunFolder:
             journal.write(json.dumps(trial.model_dump(mode="json")) + "\n")
 
     def save_run(self, run: Run) -> None:
-        fields = run.model_dump(mode="json", exclude={"trials"}) | {"exit_code": run.exit_code}
-        head = json.dumps(fields, indent=1)
-        # A trial to a line: quick to write, small, and easy to grep.
-        trials = ",\n".join(
-            f"  {json.dumps(trial.model_dump(mode='json'))}" for trial in run.trials
-        )
-        self.write(RESULTS, f'{head.removesuffix("}").rstrip()},\n "trials": [\n{trials}\n ]\n}}\n')
+        self.write(RESULTS, _results_text(run))
         (self.path / _JOURNAL).unlink(missing_ok=True)
 
     def close(self) -> None:
         os.close(self._lock)
+
+
+def _results_text(run: Run) -> Iterator[str]:
+    """A scenario or trial to a line: easy to grep, and a long run is never in memory twice."""
+    lists = ("scenarios", "trials")
+    head = run.model_dump(mode="json", exclude=set(lists)) | {"exit_code": run.exit_code}
+    yield json.dumps(head, indent=1).removesuffix("\n}")
+    for name in lists:
+        yield f',\n "{name}": ['
+        for number, record in enumerate(getattr(run, name)):
+            yield f"{',' if number else ''}\n  {json.dumps(record.model_dump(mode='json'))}"
+        yield "\n ]"
+    yield "\n}\n"
 
 
 def _new_default() -> Path:

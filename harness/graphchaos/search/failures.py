@@ -44,7 +44,7 @@ async def save_smallest(
     where = (scenario.name, *filter(None, cause.finding.cause), cause.trial[:6])
     stem = re.sub(r"[^\w-]+", "_", "-".join(part[:40] for part in where), flags=re.ASCII)
     text = _as_yaml(scenario, mode, faults, cause)
-    cause.file = session.engine.folder.write(f"failures/{stem}.yaml", text)
+    cause.file = session.engine.folder.write(f"failures/{stem}.yaml", [text])
     trial.replay = shlex.join(["chaos", "run", str(session.engine.folder.path / cause.file)])
 
 
