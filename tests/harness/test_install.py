@@ -25,6 +25,7 @@ def test_an_installed_package_runs_a_copy_of_the_main_scenario(tmp_path, source)
         run(uv, "build", "--quiet", "--wheel", "--out-dir", tmp_path, REPO, cwd=tmp_path)
         (package,) = tmp_path.glob("*.whl")
     else:
+        require(shutil.which("git"), "git")
         require((REPO / ".git").exists(), "a git checkout")
         package = f"graphchaos @ git+{REPO.as_uri()}"
     run(uv, "venv", "--quiet", "--python", sys.executable, "venv", cwd=tmp_path)
