@@ -12,7 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from measure import REPO, busy_cores, chaos, write_scenario
 
 SHAPES = ("linear", "fan_out", "afan_out", "subgraph", "functional")
-FIGURES = ("verdict", "effects", "requests", "node_runs", "breaker_trips", "kills", "outcome")
+FIGURES = (
+    *("verdict", "outcome", "effects", "duplicates", "lost", "requests", "node_runs", "redone"),
+    *("breaker_trips", "kills", "restarts_from_scratch", "checkpoint_writes", "tokens"),
+)
 
 
 def figures(measured):
@@ -32,7 +35,9 @@ def compare(what, first, others):
         for key in first.keys() | other.keys()
         if first.get(key) != other.get(key)
     }
-    print(f"{what}: {len(first)} trials, {len(differing)} differ", flush=True)
+    # Runs that proved nothing would agree too, so show the verdicts.
+    verdicts = Counter(values[FIGURES.index("verdict")] for values, _ in first.values())
+    print(f"{what}: {len(first)} trials {dict(verdicts)}, {len(differing)} differ", flush=True)
     for key in sorted(differing):
         print("  ", key, Counter(str(run.get(key)) for run in (first, *others)))
 
@@ -96,11 +101,13 @@ def jobs(folder):
 
 
 def zoo(folder, runs=20):
-    wrong = Counter()
+    wrong, endings = Counter(), Counter()
     for _ in range(runs):
-        trials = chaos("run", REPO / "scenarios/zoo").results["trials"]
+        measured = chaos("run", REPO / "scenarios/zoo")
+        trials = measured.results["trials"]
         wrong.update((t["scenario"], t["verdict"]) for t in trials if t["verdict"] != "pass")
-    print(f"zoo: {runs} runs of {len(trials)} trials; missed or false: {dict(wrong) or 'none'}")
+        endings[f"exit {measured.code} after {len(trials)} trials"] += 1
+    print(f"zoo: {dict(endings)}; missed or false: {dict(wrong) or 'none'}")
 
 
 MEASURES = {each.__name__: each for each in (explorations, isolation, charges, clocks, jobs, zoo)}
