@@ -133,6 +133,13 @@ class Calls:
                     traffic.ignored = True
         traffic.on_a_bad_link = any(call.bad_link for call in moving)
         traffic.on_the_wire = any(not call.bad_link and not _abandoned(call) for call in moving)
+        # A handshake is a request on its way, though not yet a call.
+        for process in self._stage.processes:
+            for service in process.idle.handshakes if process.idle else ():
+                if self._stage.board.links_on(service):
+                    traffic.on_a_bad_link = True
+                else:
+                    traffic.on_the_wire = True
         return traffic
 
 

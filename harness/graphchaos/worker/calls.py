@@ -115,7 +115,8 @@ def _follow_sockets() -> None:
         def send(sock: socket.socket, data: Any, *flags: int) -> Any:
             connection = CONNECTIONS.by_fd.get(sock.fileno())
             if connection and _hellos and (tls := _hellos.pop(bytes(data), None)):
-                connection.encrypted, tls.graphchaos_connection = True, connection
+                connection.encrypted = connection.handshaking = True
+                tls.graphchaos_connection = connection
             if connection:
                 connection.expects_reply = True
             return _send(_plain(sock), lambda marked: real(sock, marked, *flags), data)
@@ -194,15 +195,19 @@ def _follow_tls_sockets() -> None:
     real_handshake = ssl.SSLSocket.do_handshake
 
     def do_handshake(sock: ssl.SSLSocket, block: bool = False) -> None:
+        connection = _plain(sock)
+        if connection is None or connection.service is None:
+            return real_handshake(sock, block)
+        connection.handshaking = True
         try:
-            real_handshake(sock, block)
+            return real_handshake(sock, block)
         except (ssl.SSLWantReadError, ssl.SSLWantWriteError):
             raise
         except OSError:
-            connection = _plain(sock)
-            if connection and connection.service:
-                announce(connection.service, "CONNECT", "", refused=True)
+            announce(connection.service, "CONNECT", "", refused=True)
             raise
+        finally:
+            connection.handshaking = False
 
     for method in (send, read, do_handshake):
         setattr(ssl.SSLSocket, method.__name__, method)
@@ -227,6 +232,8 @@ def _follow_tls_objects() -> None:
             if outgoing is not None and (hello := outgoing.read()):
                 outgoing.write(hello)
                 _hellos[hello] = tls
+        if tls.graphchaos_connection:
+            tls.graphchaos_connection.handshaking = False
 
     def write(tls: Any, data: Any) -> Any:
         return _send(tls.graphchaos_connection, lambda marked: real_write(tls, marked), data)

@@ -15,6 +15,7 @@ class Connection:
     service: str | None = None  # None for an allowed address or a database.
     internal: bool = False  # An event loop's wake-up socket.
     encrypted: bool = False  # What passes through the socket object is TLS records.
+    handshaking: bool = False
     expects_reply: bool = False  # It has sent since it last received.
     call: int | None = None  # Its latest request.
     timeout: float | None = None  # The socket's own. An event loop's sockets have 0.
@@ -58,6 +59,11 @@ class Connections:
                     watched.opaque = True  # It may be idle, or half way through a streamed reply.
         return watched
 
+    def handshakes(self) -> frozenset[str]:
+        """The services with which a TLS handshake is under way."""
+        begun = [(fd, c.service) for fd, c in self.by_fd.copy().items() if c.handshaking]
+        return frozenset(service for fd, service in begun if service and self._current(fd))
+
     def overlook(self, waits: Iterable[Wait]) -> None:
         self._overlooked |= self.survey(waits).unexplained
 
@@ -71,8 +77,8 @@ class Connections:
 
 
 def _waits_on_outside(connection: Connection, wait: Wait) -> bool:
-    handshaking = connection.encrypted and connection.service is not None
-    return wait.reading or handshaking or (connection.expects_reply and not connection.internal)
+    before_request = connection.encrypted and connection.service is not None
+    return wait.reading or before_request or (connection.expects_reply and not connection.internal)
 
 
 CONNECTIONS = Connections()

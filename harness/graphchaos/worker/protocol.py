@@ -214,6 +214,7 @@ class Idle:
     sleeper_due: bool
     writing: bool  # A checkpoint write is under way.
     opaque: bool  # Something is going on that we cannot see, so time must not jump.
+    handshakes: frozenset[str] = frozenset()  # The services with which one is under way.
 
     @property
     def stuck(self) -> bool:

@@ -197,6 +197,7 @@ class Scheduler:
                 sleeper_due=bool(sleeper and sleeper.wake),
                 writing=bool(self.writes and self.writes.under_way),
                 opaque=opaque or bool(self._overlooked) or (clock.fast and _needs_real_time()),
+                handshakes=CONNECTIONS.handshakes(),
             )
         )
 
