@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import functools
 import time
-from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +24,7 @@ from graphchaos.runs.session import Progress, Session
 from graphchaos.runs.worked_out import WorkedOut
 from graphchaos.scenario import Scenario
 from graphchaos.search import crash_map, pruning
+from graphchaos.search.backlog import Backlog, likeliest_first
 from graphchaos.search.candidates import (
     BrokenStrategy,
     Candidate,
@@ -33,7 +33,7 @@ from graphchaos.search.candidates import (
 )
 from graphchaos.search.crash_states import digest
 from graphchaos.search.failures import save_smallest
-from graphchaos.search.pruning import Branch, Planned, likeliest_first
+from graphchaos.search.pruning import Branch, Planned
 from graphchaos.search.settings import Search, healing, thorough
 
 
@@ -196,24 +196,25 @@ class _Explorer:
         session.plan(count)
         # To go deeper, every shard needs all the first trials, though it lists only its own.
         groups = pruning.groups([each for each in planned if deepen or self._is_mine(each)])
-        queue: deque[list[Planned]] = deque()
+        backlog = Backlog()
         not_inferred: list[Planned] = []
         for group in likeliest_first(groups):
             group.sort(key=lambda each: each.id not in self._scouted)
             if group[0].id in self._scouted:
                 not_inferred += await self._try(group, deepen=deepen)
             else:
-                queue.append(group)
+                backlog.add(group)
 
-        async def take() -> None:
-            while queue and time.monotonic() < self._deadline:
-                not_inferred.extend(await self._try(queue.popleft(), deepen=deepen))
+        async def take(lane: int) -> None:
+            while time.monotonic() < self._deadline and (group := backlog.take(lane)):
+                not_inferred.extend(await self._try(group, deepen=deepen))
 
         for _ in range(2):
-            await all_of(take() for _ in range(session.engine.recorder.capacity + 1))
-            queue.extend([each] for each in not_inferred)
+            await all_of(map(take, range(session.engine.recorder.capacity + 1)))
+            for each in not_inferred:
+                backlog.add([each])
             not_inferred.clear()
-        untried = [each.candidate for group in queue for each in group if self._is_mine(each)]
+        untried = [each.candidate for each in backlog if self._is_mine(each)]
         self._record.untried += [
             f"{each.mode}: {'; '.join(fault.label() for fault in each.faults)}" for each in untried
         ]

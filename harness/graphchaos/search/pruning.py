@@ -20,7 +20,6 @@ from graphchaos.search.crash_states import Place, State
 
 Rehearse = Callable[[str, Sequence[Fault]], Awaitable[HistoryView | None]]
 _NEVER = 10**9
-_BESIDE_AN_EFFECT = 3  # In points.
 
 
 @dataclass(frozen=True)
@@ -143,20 +142,6 @@ def groups(planned: Sequence[Planned]) -> list[list[Planned]]:
         sorted(group, key=lambda each: -each.state.work.finished if each.state else 0)
         for group in found.values()
     ]
-
-
-def likeliest_first(groups: list[list[Planned]]) -> list[list[Planned]]:
-    """Kills near an effect repeat it. Any request's failure can end the run, in whichever mode."""
-    seen: set[str] = set()
-
-    def remoteness(group: list[Planned]) -> int:
-        distance = min(each.candidate.distance for each in group)
-        label = "; ".join(fault.label() for fault in group[0].candidate.faults)
-        is_new = group[0].candidate.point is None and label not in seen
-        seen.add(label)
-        return min(distance, _BESIDE_AN_EFFECT) if is_new else distance
-
-    return sorted(groups, key=remoteness)
 
 
 def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
