@@ -19,6 +19,6 @@ def render(folder: str | os.PathLike[str]) -> None:
     from graphchaos_reports.folder import SavedRun
 
     run = SavedRun(folder)
-    run.write("junit.xml", junit.document(run))
-    run.write("summary.md", markdown.document(run))
-    run.write("report.html", page.document(run))
+    run.write("junit.xml", [junit.document(run)])
+    run.write("summary.md", [markdown.document(run)])
+    page.write(run, "report.html")

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -98,12 +99,13 @@ class SavedRun:
         except UnreadableHistory:
             return []
 
-    def write(self, name: str, text: str) -> None:
-        """Whole or not at all."""
+    def write(self, name: str, pieces: Iterable[str]) -> int:
+        """Whole or not at all. Gives the size in bytes."""
         partial = self.path / f".{name}.partial"
         try:
             partial.unlink(missing_ok=True)
-            partial.write_text(printable(text), encoding="utf-8")
-            partial.replace(self.path / name)
+            with partial.open("w", encoding="utf-8") as file:
+                file.writelines(map(printable, pieces))
+            return partial.replace(self.path / name).stat().st_size
         finally:
             partial.unlink(missing_ok=True)

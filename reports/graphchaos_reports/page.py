@@ -51,14 +51,15 @@ def warm_up() -> None:
     drawing.bars("", [("a", [drawing.Bar(1, "1")])])
 
 
-def document(run: SavedRun) -> str:
-    page = _page(run, _TIMELINE_BYTES)
+def write(run: SavedRun, name: str) -> None:
+    """In pieces, since a long run's page would take several times its size in memory."""
+    excess = run.write(name, _page(run, _TIMELINE_BYTES)) - _PAGE_BYTES
     # Every other part has a bound of its own, but all of them at once would be too much.
-    excess = len(words.printable(page).encode()) - _PAGE_BYTES
-    return _page(run, _TIMELINE_BYTES - excess) if excess > 0 else page
+    if excess > 0:
+        run.write(name, _page(run, _TIMELINE_BYTES - excess))
 
 
-def _page(run: SavedRun, timeline_bytes: int) -> str:
+def _page(run: SavedRun, timeline_bytes: int) -> Iterator[str]:
     causes = overview.causes(run)
     new = [cause for cause in causes if not cause.finding["known"]]
     known = [cause for cause in causes if cause.finding["known"]]
@@ -77,7 +78,7 @@ def _page(run: SavedRun, timeline_bytes: int) -> str:
     timelines = _timelines(run, cited, cells, timeline_bytes, ways_back)
     script = _asset("report.js")
     page = _templates().get_template("report.html")
-    return page.render(
+    return page.generate(
         run=run,
         results=run.results,
         headline=overview.headline(run),
