@@ -3,7 +3,7 @@
 import pytest
 
 from graphchaos.errors import UsageError
-from graphchaos.history.events import ToolStarted
+from graphchaos.history.events import Request, Response, ToolStarted
 from graphchaos.scenario import load_scenario
 from graphchaos.trial.run_resources import TrialSpec
 from graphchaos.trial.runner import run_trial
@@ -79,3 +79,52 @@ def test_nodes_and_tools_are_listed_and_each_run_of_a_tool_is_recorded(lab, invo
     assert recording.graph.tools == ["look", "pay"]
     runs = [(run.tool, run.node) for run in recording.history.of(ToolStarted)]
     assert runs == [("look", "desk/tools")]
+
+
+SHOP = """
+import os, time, urllib.error, urllib.request
+from typing import TypedDict
+from langgraph.graph import START, StateGraph
+
+def ask(state=None):
+    try:
+        urllib.request.urlopen(os.environ["NEWS_URL"] + "/v2/everything?q=x")
+    except urllib.error.HTTPError:
+        return None
+    return {}
+
+def build():
+    return StateGraph(TypedDict("State", {"n": int})).add_node(ask).add_edge(START, "ask")
+
+async def slow():
+    until = time.monotonic() + 2.5
+    while time.monotonic() < until:
+        pass
+    return build()
+
+async def patient():
+    while ask() is None:
+        time.sleep(0.2)
+    return build()
+"""
+
+
+def statuses_after_a_restart(lab, graph):
+    lab.write("shop.py", SHOP)
+    window = "{type: status, service: news, code: 503, from: 'node:ask:start', for: 2s}"
+    faults = f"[{window}, {{type: kill, at: 'node:ask:end'}}]"
+    text = f"graph: shop.py:{graph}\ninput: {{n: 1}}\nservices: news\nfaults: {faults}"
+    scenario = load_scenario(lab.write("shop.yaml", text))
+    spec = TrialSpec(scenario, "sync", tuple(scenario.faults))
+    history = lab.runner.run(run_trial(lab.shared, spec)).history
+    again = {request.id for request in history.of(Request) if request.process == 2}
+    return [each.status for each in history.of(Response) if each.request in again]
+
+
+def test_a_slow_restart_does_not_use_up_a_faults_window(lab):
+    assert statuses_after_a_restart(lab, "slow") == [503]
+
+
+def test_a_window_runs_out_for_a_start_that_waits_for_its_end(lab):
+    statuses = statuses_after_a_restart(lab, "patient")
+    assert (statuses[0], statuses[-1]) == (503, 200)

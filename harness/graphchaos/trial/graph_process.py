@@ -81,6 +81,19 @@ class GraphProcess(AgentProcess):
             self._wire.pump()
 
     async def start(self) -> None:
+        """A fault's time stands still meanwhile, or a slow start would sit the fault out.
+
+        It runs again once the agent calls or waits, since that may be for the fault to end.
+        """
+        sequencer = self.trial.sequencer
+        if not any(other.alive for other in self.trial.processes if other is not self):
+            sequencer.pause_timers()
+        try:
+            await self._load()
+        finally:
+            sequencer.resume_timers()
+
+    async def _load(self) -> None:
         place = self._resources
         job = place.job(self.number, self._thread.askers)
         job.questions = self._thread.questions
@@ -213,6 +226,7 @@ class GraphProcess(AgentProcess):
 
     def _on_notice(self, message: Any) -> None:
         trial = self.trial
+        trial.sequencer.resume_timers()
         match message:
             case protocol.Idle():
                 self._report, self._last_waits = message, message.waiting_on
@@ -246,8 +260,8 @@ class GraphProcess(AgentProcess):
             case protocol.Surveyed():
                 self._on_survey(message)
             case protocol.Noted():
-                assert self._resources.spec.listener
-                self._resources.spec.listener.hear(message)
+                assert self._resources.spec.observer
+                self._resources.spec.observer.hear(message)
             case protocol.Prompt():
                 trial.sequencer.spawn(self._answer_prompt(message))
             case protocol.BreakpointSkipped():

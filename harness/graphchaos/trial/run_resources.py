@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Listener:
+class Observer:
     """A probe that belongs to no service or fault, and where its notes go."""
 
     probe: Probe
@@ -45,7 +45,7 @@ class TrialSpec:
     repeat: int = 0  # 1 for a baseline's second run, which starts from another template.
     shift_s: float = 0.0  # How far the agent's calendar is from the real one.
     key: bytes = b""  # The run's key for the digests of secrets. It is never saved.
-    listener: Listener | None = None
+    observer: Observer | None = None
     debugger: Debugger | None = None
     older_graph: str | None = None  # To run in place of the scenario's.
 

@@ -59,9 +59,9 @@ class _Runner:
         self._trial = trial = TrialState(
             scenario, list(spec.faults), fast=fast, shift_s=spec.shift_s
         )
-        if spec.listener:
+        if spec.observer:
             for gate in trial.gates.values():
-                gate.screen = spec.listener.screen
+                gate.screen = spec.observer.screen
         self._place = TrialResources(shared, spec, trial, stack)
         self._thread = Thread()
         self._process: AgentProcess | None = None

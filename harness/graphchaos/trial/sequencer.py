@@ -68,6 +68,7 @@ class Sequencer:
         self._tasks: dict[asyncio.Task[Any], asyncio.Future[Any] | None] = {}
         self._outside = 0
         self._timers: dict[asyncio.Future[None], float] = {}
+        self._paused: dict[asyncio.Future[None], float] = {}  # Timers, and the time left on each.
         self._last_resorts: set[asyncio.Future[None]] = set()
         self._alarm: asyncio.TimerHandle | None = None
         self._queue: dict[tuple[Any, ...], asyncio.Future[None]] = {}
@@ -145,6 +146,20 @@ class Sequencer:
 
     async def sleep(self, seconds: float) -> None:
         await self.wait(self.timer(seconds))
+
+    def pause_timers(self) -> None:
+        """Those that are set now. The clock itself goes on, since the agent can read it."""
+        now = self.now()
+        self._paused |= {future: at - now for future, at in self._timers.items()}
+        self._timers.clear()
+        self._ring()
+
+    def resume_timers(self) -> None:
+        if self._paused:
+            now = self.now()
+            self._timers |= {future: now + left for future, left in self._paused.items()}
+            self._paused.clear()
+            self._ring()
 
     def _ring(self) -> None:
         now = self.now()

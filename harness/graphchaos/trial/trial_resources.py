@@ -331,8 +331,8 @@ class TrialResources:
     def _probes(self) -> Iterator[ProbeOrder]:
         if self.spec.debugger:
             yield ProbeOrder("debugger", *self.spec.debugger.probe)
-        if self.spec.listener:
-            yield ProbeOrder("search for a scenario", *self.spec.listener.probe, before_import=True)
+        if self.spec.observer:
+            yield ProbeOrder("search for a scenario", *self.spec.observer.probe, before_import=True)
         # Stores first: another probe may import the agent, which may open its data at once.
         services, gates = self._trial.services, self._trial.gates
         for name in sorted(services, key=lambda name: not isinstance(gates[name].fake, Store)):

@@ -20,7 +20,7 @@ from graphchaos.onboarding.world.text import with_paths
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.registry import registry
 from graphchaos.scenario import build_scenario
-from graphchaos.trial.run_resources import Listener, RunResources, TrialSpec
+from graphchaos.trial.run_resources import Observer, RunResources, TrialSpec
 from graphchaos.trial.runner import run_trial
 
 _PROBE = Probe("graphchaos.worker.graph.discovery:install")
@@ -82,8 +82,8 @@ class _Search:
         scenario = build_scenario(stated | with_paths(keys | self._target.environment, Path()))
         seen = Observation(choice, repr(keys))
         try:
-            listener = Listener(_PROBE, seen.hear, routes.beyond_guessing)
-            spec = TrialSpec(scenario, "sync", listener=listener)
+            observer = Observer(_PROBE, seen.hear, routes.beyond_guessing)
+            spec = TrialSpec(scenario, "sync", observer=observer)
             recording = await run_trial(self._shared, spec)
             seen.history, seen.graph = recording.history, recording.graph
         except UsageError as error:
