@@ -74,6 +74,10 @@ def run(trials):
         return {"time a trial": took_s / done} | {f"{n}'s memory": mb for n, mb in peaks.items()}
 
 
-if __name__ == "__main__":
-    small, large = (run(int(trials)) for trials in sys.argv[1:] or (1000, 10000))
+def compare(few=1000, many=10000):
+    small, large = run(few), run(many)
     print("; ".join(f"{name}: {large[name] / small[name]:.2f}x" for name in small))
+
+
+if __name__ == "__main__":
+    compare(*map(int, sys.argv[1:]))

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measure import CHAOS, HERE, REPO, chaos, measure, median_wall_s, released, write_scenario
+from scale import compare
 
 from graphchaos.runs.options import Options
 
@@ -171,9 +172,13 @@ def start(folder):
         print(f"{name}: {took_s:.2f} s, {took_s / times[0]:.2f}x")
 
 
+def scale(_):
+    compare()
+
+
 MEASURES = {
     each.__name__: each
-    for each in (throughput, cpu, slow_import, clock, start, react, deep, families)
+    for each in (throughput, cpu, slow_import, clock, start, react, deep, families, scale)
 }
 
 if __name__ == "__main__":
