@@ -78,8 +78,8 @@ def _validator_cache(sdk: str) -> Any:
 
 def _asked_of(cache: Callable[[str], Any]) -> list[Any]:
     """The first argument of each call that the SDKs' `lru_cache`s remember."""
-    keys = gc.get_referents(*map(cache, _SDKS))
-    return [key[0] for key in keys if type(key) is tuple and key]
+    tables = [each for each in gc.get_referents(*map(cache, _SDKS)) if type(each) is dict]
+    return [key[0] for table in tables for key in table if type(key) is tuple and key]
 
 
 def _subclasses(kind: Any) -> Iterator[Any]:
