@@ -186,6 +186,11 @@ class Template:
             asyncio.get_running_loop().create_future()
         )
         self._last_words = ""
+        self.workers = 0  # How many it has been asked for.
+
+    @property
+    def is_open(self) -> bool:
+        return not self._wire.closed.done()
 
     async def report(self, timeout: float | None = limits.START_TIMEOUT_S) -> TemplateReport:
         if not self._ready.done():
@@ -194,7 +199,7 @@ class Template:
             raise HarnessError(f"a template process did not start. {self._last_words}".strip())
         return report
 
-    async def start(self, kind: str, settings: Any = None) -> Child:
+    async def start(self, kind: str, settings: Any) -> Child:
         await self.report()
         ours, theirs = socket.socketpair()
         child = Child(ours, Output(self._printed))

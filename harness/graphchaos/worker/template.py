@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from graphchaos.protocol import LENGTH, TemplateOrder, TemplateReport, frame
-from graphchaos.worker.base import orphans
+from graphchaos.worker.base import heap, orphans
 
 # It ends a template that is still loading, and so cannot see that its socket has closed.
 _ABANDON = signal.SIGVTALRM
@@ -80,6 +80,8 @@ def _start(
     control: socket.socket, children: set[int], request: Any, fds: list[int], own: tuple[int, int]
 ) -> None:
     kind, settings = request
+    if kind == "worker" and settings["arrange"]:
+        heap.arrange_for_forks()
     try:
         pid = os.fork()
     except OSError as error:
