@@ -18,6 +18,7 @@ _FORM = "application/x-www-form-urlencoded"
 _BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
 _PART_NAME = re.compile(r'[; ]name="?([^";\r\n]*)', re.IGNORECASE)
 _PART_FILENAME = re.compile(r'filename="?([^";\r\n]*)', re.IGNORECASE)
+_WORD = re.compile(r"[A-Za-z]{2,}")
 _NESTED_JSON_DEPTH = 2
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
@@ -84,6 +85,9 @@ def body_holds(request: Request, text: str) -> bool:
         return True
     if _FORM in request.headers.get("content-type", "").lower() and text in unquote_plus(body):
         return True
+    # Only a `\\u` escape can hide a letter, so most bodies that lack the text need no parsing.
+    if "\\u" not in body and not all(word in body for word in _WORD.findall(text)):
+        return False
     return _json_holds(body, text, _NESTED_JSON_DEPTH)
 
 

@@ -109,6 +109,9 @@ def test_with_an_upstream_a_bare_route_only_marks_the_effect(service):
         ({"json_body": {"model": "small"}}, '"model":"small"', True),
         ({"form": {"q": "un café"}}, "un café", True),
         ({"json_body": {"q": "tea"}}, "café", False),
+        ({"body": b'{"q": "gr\\u0065en tea"}'}, "green tea", True),
+        ({"body": b'{"q": "green\\/black"}'}, "green/black", True),
+        ({"json_body": {"q": "tea, green"}}, "green tea", False),
     ],
 )
 def test_when_sees_through_escaping(service, sent, text, holds):

@@ -153,7 +153,7 @@ class Stock:
     def _step(
         self, link: Link, step: str, modules: tuple[str, ...] = (), name: str = ""
     ) -> asyncio.Task[Link | None]:
-        barred = self._barred & {module.partition(".")[0] for module in modules}
+        barred = self._barred and self._barred & {module.partition(".")[0] for module in modules}
         key = step, name, modules, barred, self.shares_folders
         if key not in link.next:
             link.next[key] = asyncio.create_task(self._build(link, step, modules, name))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import operator
 import platform
 import sqlite3
 import threading
+import urllib.request
 from contextlib import closing, suppress
 from typing import Annotated, Any, TypedDict
 
@@ -14,6 +16,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langsmith import utils as langsmith_utils
+
+from graphchaos import protocol
+from graphchaos.history import events
+from graphchaos.worker.graph import loading
 
 
 class _State(TypedDict):
@@ -33,10 +39,20 @@ def _run() -> None:
         graph = builder.compile(SqliteSaver(db))
         graph.invoke({"seen": []}, config)
         graph.get_state(config)
+        loading.needs_loop(graph)
         asyncio.run(builder.compile(InMemorySaver()).ainvoke({"seen": []}, config))
 
 
+def _pickle_each_message() -> None:
+    """Pickle notes on each class, the first time, whether it has slots."""
+    for kind in (*vars(protocol).values(), *events.EVENT_TYPES.values()):
+        if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+            protocol.frame(object.__new__(kind))
+
+
 def rehearse() -> None:
+    _pickle_each_message()
+    urllib.request.Request("http://localhost/")  # Compiles its patterns, which cookie jars use too.
     platform.platform()  # The model SDKs ask for it, and the first answer starts a program.
     # On a thread, so that the main one has never had an event loop or drawn a random id.
     thread = threading.Thread(target=_run)

@@ -69,7 +69,7 @@ class Seal:
         for pattern, service in self._hosts.items():
             host, _, only_port = pattern.partition(":")
             on_port = not port or only_port in ("", str(port))
-            if on_port and fnmatch.fnmatchcase(name, _canonical(host)):
+            if on_port and _matches(name, _canonical(host)):
                 return service
         return None
 
@@ -78,7 +78,7 @@ class Seal:
         for entry in self._allow:
             host, _, only_port = entry.rpartition(":")
             on_port = not port or only_port in ("*", str(port))
-            if on_port and fnmatch.fnmatchcase(name, _canonical(host.strip("[]"))):
+            if on_port and _matches(name, _canonical(host.strip("[]"))):
                 return True
         return False
 
@@ -190,6 +190,12 @@ class Seal:
         """Even clients that bring their own bundle accept our certificate for a declared name."""
         if self._authority and hostname and self.service_at(os.fsdecode(hostname), None):
             ssl.SSLContext.load_verify_locations(context, cadata=self._authority)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    """A plain name spares each process the compiling of a regular expression."""
+    is_plain = {*"*?["}.isdisjoint(pattern)
+    return name == pattern if is_plain else fnmatch.fnmatchcase(name, pattern)
 
 
 def _canonical(name: str) -> str:
