@@ -26,8 +26,8 @@ def backlog_of(*groups):
 
 def test_trials_that_wait_to_retry_do_not_fill_every_lane():
     backlog = backlog_of(refusal("x"), refusal("y"), refusal("z"), kill("a"), kill("b"), kill("c"))
-    assert [backlog.take(lane)[0].id for lane in range(4)] == ["a", "x", "b", "c"]
-    assert [each.id for each in backlog] == ["y", "z"]
+    assert [backlog.take(lane)[0].id for lane in range(5)] == ["a", "x", "b", "c", "y"]
+    assert [each.id for each in backlog] == ["z"]
 
 
 def test_any_lane_takes_whatever_is_left():

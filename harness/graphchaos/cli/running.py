@@ -31,7 +31,7 @@ Durability = Annotated[
     Option(metavar="MODE", help="Only these modes: sync, async or exit. Repeat it, or use commas."),
 ]
 Jobs = Annotated[
-    int | None, Option(metavar="N", help="Trials at a time. Default: cores + 1, at most 16.")
+    int | None, Option(metavar="N", help="Trials at a time. Default: cores + 2, at most 16.")
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="In place of the scenario's seed.")]
 Clock = Annotated[

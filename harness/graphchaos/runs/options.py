@@ -80,9 +80,9 @@ class Options:
 
     @property
     def job_count(self) -> int:
-        """One more than the cores, since a trial also waits."""
+        """More than the cores, since a trial also waits: for the harness, or to retry."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return 1 if self.pdb else self.jobs or min((cores or 1) + 1, _MOST_DEFAULT_JOBS)
+        return 1 if self.pdb else self.jobs or min((cores or 1) + 2, _MOST_DEFAULT_JOBS)
 
     def owns(self, number: int) -> bool:
         """Whether the piece of work with this number falls to this shard."""

@@ -10,7 +10,7 @@ from graphchaos.plugin.faults import ServiceFault
 from graphchaos.search.pruning import Planned
 
 _BESIDE_AN_EFFECT = 3  # In points.
-_LANES_TO_ONE_THAT_WAITS = 4
+_LANES_TO_ONE_THAT_WAITS = 3
 
 
 def likeliest_first(groups: list[list[Planned]]) -> list[list[Planned]]:
