@@ -3,6 +3,7 @@
 speed.py [NAME...]   with names from MEASURES; default: all
 """
 
+import functools
 import json
 import os
 import statistics
@@ -90,7 +91,7 @@ def cpu(folder):
         many, few = (measure([*PLAIN, "fork", 4, trials]) for trials in (137, 17))
         return ours_s, (many.cpu_s - few.cpu_s) / 120
 
-    ours_s, bare_s = map(statistics.median, zip(*(ours_and_bare() for _ in range(5)), strict=True))
+    ours_s, bare_s = map(statistics.median, zip(*(ours_and_bare() for _ in range(9)), strict=True))
     print(f"CPU for one more trial: {ours_s * 1000:.0f} ms,", end=" ")
     print(f"against {bare_s * 1000:.0f} ms bare: {ours_s / bare_s:.2f}x")
 
@@ -109,17 +110,21 @@ def real_agent(name):
     importing = [sys.executable, "-c", f"import {name}"]
     env = os.environ | {"OPENAI_API_KEY": "unused"}
     [import_s] = median_wall_s([lambda: measure(importing, cwd=HERE, env=env)], 3)
-    new, old = chaos("explore", scenario), chaos("explore", scenario, program=old_program)
-    every = chaos("explore", scenario, "--exhaustive")
-    verdicts = [{t["id"]: t["verdict"] for t in m.results["trials"]} for m in (new, old, every)]
+    # The short search is at the mercy of one slow moment, so it runs on each side of the long ones.
+    usual = functools.partial(chaos, "explore", scenario)
+    runs = usual(), usual(program=old_program), usual(), usual("--exhaustive"), usual()
+    (old, every), news = runs[1::2], sorted(runs[::2], key=lambda each: each.wall_s)
+    new = news[1]
+    verdicts = [{t["id"]: t["verdict"] for t in m.results["trials"]} for m in runs]
     differing = {id for other in verdicts[1:] for id, _ in verdicts[0].items() ^ other.items()}
     print(f"{name}: {len(verdicts[0])} trials, {len(differing)} with another verdict in any search")
     for title, each in ((f"at {RELEASED}", old), ("--exhaustive", every), ("by default", new)):
         print(
             f"  {title}: {len(each.ran)} run in {each.wall_s:.1f} s, "
-            f"{old.wall_s / each.wall_s:.1f}x; first finding at {each.first_finding_s:.1f} s, "
+            f"{old.wall_s / each.wall_s:.2f}x; first finding at {each.first_finding_s:.1f} s, "
             f"{each.first_finding_s / import_s:.1f} cold imports of {import_s:.1f} s"
         )
+    print(f"  that is the median of {', '.join(f'{each.wall_s:.1f} s' for each in news)}")
     print(f"  of that, inferring gives {every.wall_s / new.wall_s:.1f}x")
 
 
