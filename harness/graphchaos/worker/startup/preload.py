@@ -153,9 +153,8 @@ def shadowed_module(import_path: list[str]) -> str | None:
 
 def stale_variable() -> tuple[str, list[str]] | None:
     """One that a preloaded library read, and that has another value now. And who read it."""
-    now = os.environ.copy()  # Most of them are not set, and each miss in `os.environ` is slow.
     for name, (seen, readers) in variables_read.items():
-        if now.get(name) not in (seen, _set_by_libraries.get(name, seen)):
+        if os.environ.get(name) not in (seen, _set_by_libraries.get(name, seen)):
             return name, readers
     return None
 
