@@ -61,16 +61,17 @@ async def test_a_lost_worker_changes_no_verdict(project, single):
         processes = [psutil.Process(nanny.pid) for nanny in nannies]
         started = [child for process in processes for child in process.children(recursive=True)]
         victim, other = (scheduler.workers[nanny.worker_address] for nanny in nannies)
-        # Frozen first, so that it is sure to hold unfinished trials when it dies.
+        # Frozen first, so that it is sure to hold trials when it dies: unfinished, or uncollected.
         processes[0].suspend()
         try:
             await until(lambda: victim.processing and not other.processing)
-            held = list(victim.processing)
+            held = [task.key for task in victim.processing]
         finally:
             processes[0].kill()
         result = await search
 
-        assert any(task.suspicious for task in held)
+        begun = [step.key for step in scheduler.story(*held) if step.finish == "processing"]
+        assert any(begun.count(key) > 1 for key in held)
         while any(map(alive, started)):  # Neither worker keeps a process after the run.
             await asyncio.sleep(0.05)
 
