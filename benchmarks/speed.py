@@ -111,11 +111,15 @@ def real_agent(name):
     env = os.environ | {"OPENAI_API_KEY": "unused"}
     [import_s] = median_wall_s([lambda: measure(importing, cwd=HERE, env=env)], 3)
     # The short search is at the mercy of one slow moment, so it runs on each side of the long ones.
-    usual = functools.partial(chaos, "explore", scenario)
-    runs = usual(), usual(program=old_program), usual(), usual("--exhaustive"), usual()
-    (old, every), news = runs[1::2], sorted(runs[::2], key=lambda each: each.wall_s)
+    search = functools.partial(chaos, "explore", scenario)
+    before = search()
+    old = search(program=old_program)
+    between = search()
+    every = search("--exhaustive")
+    after = search()
+    news = sorted((before, between, after), key=lambda each: each.wall_s)
     new = news[1]
-    verdicts = [{t["id"]: t["verdict"] for t in m.results["trials"]} for m in runs]
+    verdicts = [{t["id"]: t["verdict"] for t in m.results["trials"]} for m in (*news, old, every)]
     differing = {id for other in verdicts[1:] for id, _ in verdicts[0].items() ^ other.items()}
     print(f"{name}: {len(verdicts[0])} trials, {len(differing)} with another verdict in any search")
     for title, each in ((f"at {RELEASED}", old), ("--exhaustive", every), ("by default", new)):

@@ -85,7 +85,7 @@ def body_holds(request: Request, text: str) -> bool:
         return True
     if _FORM in request.headers.get("content-type", "").lower() and text in unquote_plus(body):
         return True
-    # Only a `\\u` escape can hide a letter, so most bodies that lack the text need no parsing.
+    # Only a `\u` escape can hide a letter, so most bodies that lack the text need no parsing.
     if "\\u" not in body and not all(word in body for word in _WORD.findall(text)):
         return False
     return _json_holds(body, text, _NESTED_JSON_DEPTH)

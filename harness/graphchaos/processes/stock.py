@@ -153,6 +153,7 @@ class Stock:
     def _step(
         self, link: Link, step: str, modules: tuple[str, ...] = (), name: str = ""
     ) -> asyncio.Task[Link | None]:
+        # Each worker asks, and there are often hundreds of modules and nothing barred.
         barred = self._barred and self._barred & {module.partition(".")[0] for module in modules}
         key = step, name, modules, barred, self.shares_folders
         if key not in link.next:

@@ -39,7 +39,7 @@ def _run() -> None:
         graph = builder.compile(SqliteSaver(db))
         graph.invoke({"seen": []}, config)
         graph.get_state(config)
-        loading.needs_loop(graph)
+        loading.needs_loop(graph)  # Its abstract classes remember their answers.
         asyncio.run(builder.compile(InMemorySaver()).ainvoke({"seen": []}, config))
 
 
