@@ -55,7 +55,7 @@ def main(names):
     found = clean = 0
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            flags = ["--all", *older_release(name, folder)]
+            flags = older_release(name, folder)
             bug, twin = (
                 chaos("explore", REPORTED / f"{each}.yaml", *flags).results
                 for each in (name, f"{name}-fixed")

@@ -23,6 +23,7 @@ PLAIN = [sys.executable, HERE / "plain.py"]
 JOBS = Options().job_count  # Whatever we compare with runs as many trials at a time as we do.
 COLD_TRIALS = 4 * JOBS
 RELEASED = "a1ab3a7"
+CORE = "--only=kill,status,reset"  # All that the first release searched.
 
 
 def chain(folder, graph, **more):
@@ -111,7 +112,7 @@ def real_agent(name):
     env = os.environ | {"OPENAI_API_KEY": "unused"}
     [import_s] = median_wall_s([lambda: measure(importing, cwd=HERE, env=env)], 3)
     # The short search is at the mercy of one slow moment, so it runs on each side of the long ones.
-    search = functools.partial(chaos, "explore", scenario)
+    search = functools.partial(chaos, "explore", scenario, CORE)
     before = search()
     old = search(program=old_program)
     between = search()
@@ -141,13 +142,13 @@ def deep(_):
 
 
 def families(_):
-    """`--all`, against the default search of today and of the first release."""
+    """Every family, against the core ones today and in the first release."""
     for scenario in (REPO / "scenarios/checkout.yaml", HERE / "react_agent.yaml"):
-        every, usual = chaos("explore", scenario, "--all"), chaos("explore", scenario)
+        every, usual = chaos("explore", scenario), chaos("explore", scenario, CORE)
         old = chaos("explore", scenario, program=released(RELEASED))
         print(
-            f"{scenario.stem}: --all runs {len(every.ran)} trials in {every.wall_s:.1f} s, "
-            f"{every.wall_s / usual.wall_s:.2f}x the default's {len(usual.ran)} and "
+            f"{scenario.stem}: every family runs {len(every.ran)} trials in {every.wall_s:.1f} s, "
+            f"{every.wall_s / usual.wall_s:.2f}x the core's {len(usual.ran)} and "
             f"{every.wall_s / old.wall_s:.2f}x its {len(old.ran)} at {RELEASED}"
         )
 

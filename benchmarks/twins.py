@@ -1,4 +1,4 @@
-"""Does `explore --all` blame a sound agent? Run on the zoo's twins and the shipped agents.
+"""Does `explore` blame a sound agent? Run on the zoo's twins and the shipped agents.
 
 A twin mends one bug and may have others. This lists each cause, for a person to judge.
 
@@ -19,7 +19,7 @@ USUAL = {name for name, strategy in registry().strategies.items() if strategy.de
 
 
 def is_usual(trial):
-    """Whether the default search has this trial too."""
+    """Whether it is of a core family."""
     is_plain = all("then" not in f and f.get("service") != "store" for f in trial["faults"])
     return is_plain and {f["type"] for f in trial["faults"]} <= USUAL
 
@@ -40,9 +40,9 @@ def main(trials):
     names, failing = {t["scenario"] for t in trials}, {cause[0] for cause in (*usual, *new)}
     print(f"{len(names)} agents, {len(trials)} trials; {len(names - failing)} have no finding")
     for cause in sorted(usual, key=str):
-        print("in the default search too:", *filter(None, cause))
+        print("in a core family:", *filter(None, cause))
     for cause in sorted(new.keys() - usual, key=str):
-        print(f"only with --all: {cause[0]}, {cause[1]}; {new[cause]}")
+        print(f"only in the others: {cause[0]}, {cause[1]}; {new[cause]}")
     for (name, reason), count in doubts.items():
         print(f"inconclusive: {name}, {count} of: {reason}")
 
@@ -63,5 +63,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         # One search for each graph, since twins share them.
         agents = {(s.graph, str(s.turns), s.modes[0]): s.file for s in map(load_scenario, files)}
-        found = chaos("explore", *(bare(scratch, file) for file in agents.values()), "--all")
+        found = chaos("explore", *(bare(scratch, file) for file in agents.values()))
     main(found.results["trials"])

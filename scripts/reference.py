@@ -150,7 +150,7 @@ def families(plugins):
         [f"`{name}`", paragraphs(family.plan)[0], "Yes" if family.default else ""]
         for name, family in plugins.strategies.items()
     ]
-    return [table(["Family", "What it adds", "In the default set"], rows)]
+    return [table(["Family", "What it adds", "Core"], rows)]
 
 
 def commands():

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
@@ -32,6 +33,18 @@ class Effect:
     data: Any  # The parsed request, which the user's dotted `identity` paths select from.
     paths: Sequence[str] = ()  # Those paths, where a route has its own.
     guess: str = ""  # `guessed` or `unsure`, if nobody has confirmed that it is an effect.
+    opaque: bool = False  # It is a file that cannot be read, known only by its digest.
+    subject: str = ""  # What `assume` calls it. Default: its route, or its service and operation.
+    outcome: str = "ok"  # Or `unknown`, if the service reported an error that may have come late.
+    replaces: str = ""  # Effects with the same one here overwrite each other.
+    undoes: bool = False  # It is known to take back another kind of effect, as a refund does.
+    content: Any = None  # No part of its identity, yet it must survive a restart: a mail's text.
+    serials: Sequence[int] = ()  # The numbers that sequences gave it.
+    expires: bool = False  # It is judged, but left out of counts, as a marker or a cache's entry.
+
+    def repeatable(self) -> Effect:
+        """The very same again changes nothing."""
+        return replace(self, replaces=json.dumps(self.identity, sort_keys=True))
 
 
 @dataclass(frozen=True)

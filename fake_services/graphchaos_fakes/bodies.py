@@ -136,3 +136,18 @@ def _text_or_digest(content: bytes) -> str:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def graphql_operation(request: Request) -> str | None:
+    """`query`, `mutation` or `subscription`, if the body is a GraphQL request that says which."""
+    body = parsed_body(request)
+    text = body.get("query") if isinstance(body, dict) else None
+    if not isinstance(text, str) or "{" not in text:
+        return None
+    from graphql import GraphQLError, get_operation_ast, parse
+
+    try:
+        operation = get_operation_ast(parse(text, no_location=True), body.get("operationName"))
+    except (GraphQLError, RecursionError):
+        return None
+    return operation.operation.value if operation else None

@@ -48,7 +48,7 @@ class Mail(Fake):
             return _errors(400, str(invalid), invalid.field, {})
         if _in_sandbox(mail):
             return Reply(200)
-        effect = Effect("send mail", identity, mail)
+        effect = Effect("send mail", identity, mail, content=_text(mail))
         return Reply(202, {"X-Message-Id": fresh_id()}, effect=effect)
 
     def error(self, request: Request, code: int, retry_after: float | None = None) -> Reply:
@@ -87,6 +87,11 @@ def _identity(mail: Any) -> dict[str, Any]:
     if not template and not all(p.get("value") for p in _objects(mail.get("content"), "content")):
         raise _Invalid("content.0.value", "The content value must be at least one character.")
     return {"recipients": sorted(recipients), "subject": " | ".join(sorted(subjects))}
+
+
+def _text(mail: dict[str, Any]) -> dict[str, Any]:
+    filled_in = [each.get("dynamic_template_data") for each in mail["personalizations"]]
+    return {"text": mail.get("content"), "template_data": filled_in}
 
 
 def _objects(value: Any, field: str) -> list[dict[str, Any]]:

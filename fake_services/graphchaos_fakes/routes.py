@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from graphchaos_fakes.base import Effect, Fake, Reply, Request, Setup
-from graphchaos_fakes.bodies import grouped, parsed_body
+from graphchaos_fakes.bodies import graphql_operation, grouped, parsed_body
 from graphchaos_fakes.replays import Replays
 from graphchaos_fakes.replies import (
     json_reply,
@@ -57,6 +57,8 @@ class Http(Fake):
             reply = replace(earlier, effect=None, changed=False, replayed=True)
         elif endpoint.operation:
             reply = self._store.serve(route, endpoint.operation, request)
+            if route.operation and route.effect == "unsure":  # Only its words say that it reads.
+                reply = _with_effect(route, request, reply)
         else:
             reply = _with_effect(route, request, _stated_reply(route))
         if reply.status < 400:
@@ -98,7 +100,8 @@ class Http(Fake):
 
 
 def _with_effect(route: Route, request: Request, reply: Reply) -> Reply:
-    applies = route.effect and reply.status < 400
+    is_a_query = isinstance(route.effect, str) and graphql_operation(request) == "query"
+    applies = route.effect and reply.status < 400 and not is_a_query
     return replace(reply, effect=_effect(route, request)) if applies else reply
 
 
@@ -109,7 +112,12 @@ def _effect(route: Route, request: Request) -> Effect:
         # Apart from the path, so that one varying parameter can be ignored by itself.
         identity["query"] = grouped(query_pairs(request.query))
     guess = route.effect if isinstance(route.effect, str) else ""
-    return Effect(f"{request.method} {route.path}", identity, body, route.identity, guess)
+    guess = "guessed" if guess and graphql_operation(request) == "mutation" else guess
+    # HTTP lets a PUT be repeated, even with another time in its body.
+    is_a_put = route.idempotent and request.method == "PUT"
+    replaces = f"{request.path}?{request.query}" if is_a_put else ""
+    operation = f"{request.method} {route.path}"
+    return Effect(operation, identity, body, route.identity, guess, replaces=replaces)
 
 
 def _stated_reply(route: Route) -> Reply:

@@ -41,6 +41,7 @@ class RunOptions(TypedDict, total=False):
     baseline: StrPath | None
     max_slowdown: float | None
     cluster: str | None
+    unconfined: bool
     python: StrPath | None
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import fnmatch
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Final
+
+from graphchaos.confines import is_within
 
 MISSING: Final = object()
 _BRACKETED = re.compile(r"\[(-?[0-9]+)\]")  # `messages[-1]` is `messages.-1`.
@@ -62,3 +64,8 @@ def is_ignored(file: str, globs: list[str]) -> bool:
     parts = file.split("/")
     names = (*parts, *("/".join(parts[:end]) for end in range(2, len(parts) + 1)))
     return any(fnmatch.fnmatchcase(name, glob.rstrip("/")) for name in names for glob in globs)
+
+
+def is_excluded(path: str, others: Iterable[str]) -> bool:
+    """Whether an absolute path lies within one of the others, or matches it as a glob."""
+    return any(is_within(path, other) or fnmatch.fnmatchcase(path, other) for other in others)

@@ -197,6 +197,13 @@ class AskHeld:
 
 
 @dataclass
+class AskLine:
+    """A system call was refused. Where in the user's code is that thread, by its kernel's id?"""
+
+    thread: int
+
+
+@dataclass
 class Jump:
     offset: float
 
@@ -361,10 +368,11 @@ class CallGivenUp:
 class CallRan:
     call: int
     raised: bool
-    # These three are for work that has a reply of its own.
+    # These are for work that has a reply of its own.
     status: int = 200
     body: bytes = b""
     applied: bool = True
+    is_unknown: bool = False  # It failed, perhaps after it had been applied.
 
 
 @dataclass
@@ -379,6 +387,26 @@ class Held:
     """The answer to `AskHeld`."""
 
     what: str | None
+
+
+@dataclass
+class Line:
+    """The answer to `AskLine`."""
+
+    thread: int
+    source: str | None
+
+
+@dataclass
+class Changed:
+    """A file has been written by native code or another process, and so by no request."""
+
+    t: float
+    service: str
+    path: str  # From the top of that service's data.
+    node: str | None
+    task: str | None
+    source: str | None
 
 
 @dataclass

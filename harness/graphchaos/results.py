@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 FORMAT = 1
 Verdict = Literal["pass", "fail", "inconclusive", "skipped"]
 Outcome = Literal["recovered", "degraded", "failed"]
+Answer = Literal["once", "keyed", "repeatable", "harmless"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "skipped": 3}
 
 
@@ -37,6 +38,31 @@ class Finding(_Record):
     def cause(self) -> tuple[str, str | None, str | None]:
         """Findings with the same cause are one bug."""
         return self.check, self.service, self.node
+
+
+class Question(_Record):
+    """An operation was repeated or lost, and nobody has said whether that does harm."""
+
+    subject: str  # As `assume` names it.
+    guess: Answer
+    happened: str
+    source: str | None = None
+
+    @property
+    def text(self) -> str:
+        where = f" at {self.source}" if self.source else ""
+        advice = "Say under `assume` in chaos.yaml whether that does harm"
+        return f"{self.subject} {self.happened}{where}. {advice}. Our guess is `{self.guess}`."
+
+
+class Case(_Record):
+    """What a trial was judged against, so that it can be judged again. Each name is a history."""
+
+    baseline: list[str]  # Two runs, and one on another date if that was needed.
+    alternative: list[str] = []  # Of an older graph, or without the turns that were abandoned.
+    control: str | None = None  # With only the faults whose failures the agent reported.
+    thorough: bool = False  # The checks that need no prompting were on.
+    on_error: str | None = None  # Where the search, and not the scenario, chose it.
 
 
 class Excerpt(_Record):
@@ -69,6 +95,7 @@ class Trial(_Record):
     verdict: Verdict
     findings: list[Finding] = []
     reasons: list[str] = []  # Why it is inconclusive or skipped.
+    questions: list[Question] = []  # The text of each is among the reasons.
     effects: dict[str, int] = {}
     duplicates: dict[str, int] = {}  # Applications beyond the right number.
     lost: dict[str, int] = {}
@@ -96,6 +123,13 @@ class Trial(_Record):
     replay: str | None = None  # The command that runs it again.
     # It was not run. That trial left the same crash state, and lends it its verdict and history.
     same_as: str | None = None
+    case: Case | None = None
+
+    @property
+    def doubts(self) -> list[str]:
+        """The reasons that no answer would settle."""
+        asked = {question.text for question in self.questions}
+        return [reason for reason in self.reasons if reason not in asked]
 
 
 class Graph(_Record):
@@ -126,6 +160,7 @@ class ScenarioRecord(_Record):
     graph: Graph | None = None
     unreached: Unreached | None = None
     worked_out_for: str | None = None  # The graph's name, if nobody wrote this scenario.
+    keys: dict[str, Any] | None = None  # The scenario itself, less its secrets, for the judge.
 
 
 class Cause(_Record):
@@ -191,11 +226,12 @@ class Run(_Record):
     started: str = ""  # ISO 8601
     duration_s: float | None = None
     isolation: str | None = None
-    confinement: str | None = None  # What held the scenarios that have `confine`, if any has.
+    confinement: str | None = None  # Its level. Null if every scenario has `confine: false`.
     versions: dict[str, str] = {}
     warnings: list[str] = []
     problems: list[str] = []  # What keeps the whole run from passing.
     guesses: list[str] = []  # What was assumed about services, where nobody wrote a scenario.
+    questions: list[Question] | None = None  # Null in a run from before there were any.
     worked_out: list[str] = []  # The scenarios that were saved, relative to the run folder.
     scenarios: list[ScenarioRecord] = []
     trials: list[Trial] = []

@@ -18,8 +18,8 @@ from graphchaos.plugin.faults import Fault, LinkFault, ServiceFault
 from graphchaos.plugin.services import CHECKPOINTER, HttpService
 from graphchaos.processes.ports import LOOPBACK
 from graphchaos.scenario import Scenario, variables
+from graphchaos.scenario.secrets import secrets_of
 from graphchaos.terminal.text import printable
-from graphchaos.trial import environment
 from graphchaos.trial.run_resources import TrialSpec, open_run_resources
 from graphchaos.trial.state import TrialState
 from graphchaos.trial.trial_resources import TrialResources
@@ -33,7 +33,7 @@ class LoggingState(TrialState):
     """Prints what a trial would keep, so that it can run for days."""
 
     def __init__(self, scenario: Scenario, faults: list[Fault]) -> None:
-        self._redactor = Redactor(environment.secrets(scenario))
+        self._redactor = Redactor(secrets_of(scenario))
         self._applied: set[int] = set()
         super().__init__(scenario, faults, fast=False)
 
@@ -132,7 +132,8 @@ async def serve(written: Scenario, *, network: str, port: int | None) -> None:
     if not services:
         raise UsageError(f"{written.file}: it has no HTTP services to serve")
     scenario = written.model_copy(
-        update={"services": services, "command": None, "checkpointer": None, "store": None}
+        update={"services": services, "confine": False}
+        | dict.fromkeys(("command", "checkpointer", "store"))
     )
     ports = None if port is None else _fixed_ports(list(services), port)
     stopped = asyncio.get_running_loop().create_future()

@@ -100,7 +100,7 @@ def _of_graph(event: Record) -> Row | None:
         case "cache_hit":
             return Row(NODES, f"{event['node']} is served from the node cache")
         case "outlet":
-            return Row(NODES, f"{event['subject']} is {event['how']}, and nobody watches it")
+            return Row(NODES, f"{event['subject']} is {event['how']}")
         case "tool":
             return Row(NODES, f"{event['node'] or 'the agent'} calls the tool {event['tool']}")
         case "logged" if event["entries"]:

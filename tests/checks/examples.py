@@ -155,7 +155,7 @@ it(
 )
 it(FAIL, "alone", killed().mail(), "no effect of payments before it")
 it(FAIL, "too late", killed().mail().charge(), "no effect of payments before it")
-it(FAIL, "a refund is no payment", killed().charge(path="/v1/refunds").mail())
+it(FAIL, "a refund is no payment", killed().charge(record={"undoes": True}).mail())
 it(FAIL, "not its own", killed().charge(n=1).mail(n=1).mail(n=2), "its own", usual=TWO_ORDERS)
 it(FAIL, "by route", killed().charge(path="/a/7").mail(), setting={"mail": ["GET /a/{id}", "/b"]})
 it(UNPROVEN, "never sent", killed().charge(), "no effect of mail", usual=ONE_CHARGE)

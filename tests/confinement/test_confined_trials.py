@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from graphchaos import limits
 from graphchaos.databases.local_servers import postgres_binaries
 from graphchaos.errors import UsageError
 from graphchaos.trial.confinement import levels
@@ -35,7 +36,7 @@ def unsealed(code):
 
 
 def confined(lab, body, more=""):
-    return lab.one(f"{one_node(lab, body, top=TOP)}confine: true\n{more}")
+    return lab.one(f"{one_node(lab, body, top=TOP)}{more}")
 
 
 def out(judged):
@@ -149,7 +150,7 @@ def test_what_is_too_large_is_read_in_place(lab, level):
         assert os.path.getsize("data/large.bin") == 2**30
         open("data/large.bin", "w")
     """
-    refused(confined(lab, body), f"{large}, which is too large to copy")
+    refused(confined(lab, body), "which was too large to copy")
     assert large.stat().st_size == 2**30
 
 
@@ -165,7 +166,7 @@ def test_it_cannot_signal_another_process(lab, level):
         """
         judged = confined(lab, body)
     assert other.returncode == 0
-    refused(judged, "tried to signal a process that is not its own")
+    refused(judged, "tried to signal a process at ")
     assert out(judged) == ["itself"]
 
 
@@ -269,7 +270,8 @@ def test_without_the_kernel_no_program_or_native_client_runs(lab, no_kernel, dec
         )
     """
     judged = confined(lab, body)
-    refused(judged, "tried to start a program, and this machine's kernel cannot confine that")
+    refused(judged, "which this machine's kernel cannot confine")
+    refused(judged, 'allow: ["program:rm"]')
     refused(judged, "load the native client pycurl")
     assert out(judged) == [] and (decoy / "keep.txt").exists()
 
@@ -294,15 +296,16 @@ def test_the_copys_path_in_an_effect_is_no_finding(lab, level):
 
 
 def test_the_kernel_holds_by_itself_without_the_supervisor(tmp_path, kernel, decoy):
-    root, copy, own = folders = [tmp_path / name for name in ("root", "copy", "own")]
-    for folder in folders:
-        folder.mkdir()
+    root, top, own = (tmp_path / name for name in ("root", "top", "own"))
+    copy = top / root.relative_to("/")
+    for folder in (root, copy, own):
+        folder.mkdir(parents=True)
     before = snapshot(decoy)
     code = f"""if True:
         import os
         from graphchaos.confines import Confines
         from graphchaos.worker.confinement.kernel import enter
-        limits = Confines{(kernel, str(root), str(copy), str(own), str(own))}
+        limits = Confines{(kernel, str(root), str(top), str(own), str(own), [str(root)])}
         enter(limits)
         os.system(f"rm -rf {decoy}; echo lost >{decoy}/keep.txt; touch {{limits.workplace}}/made")
     """
@@ -311,21 +314,17 @@ def test_the_kernel_holds_by_itself_without_the_supervisor(tmp_path, kernel, dec
     assert (copy / "made").exists() and not (root / "made").exists()
 
 
-def test_a_folder_of_too_many_files_is_refused(lab):
-    for number in range(2000):
+def test_a_folder_of_too_many_files_is_refused(lab, monkeypatch):
+    monkeypatch.setattr(limits, "COPY_FILES", 10)
+    for number in range(20):
         (lab.root / str(number)).touch()
-    with pytest.raises(UsageError, match="too large to confine"):
+    with pytest.raises(UsageError, match="holds too much to copy"):
         confined(lab, "return {}")
-
-
-def test_a_command_cannot_be_confined(lab):
-    with pytest.raises(UsageError, match="'confine' applies to a graph"):
-        lab.modes("command: {run: serve}\nconfine: true")
 
 
 def test_a_cold_run_is_confined_and_says_how(project, decoy):
     graph = one_node(project, f"shutil.rmtree({str(decoy)!r})", top=TOP)
-    scenario = project.write("cold.yaml", f"{graph}confine: true\ndurability: sync")
+    scenario = project.write("cold.yaml", f"{graph}durability: sync")
     ran = project.chaos("run", scenario, "--isolation=spawn")
     assert ran.code == 3 and (decoy / "keep.txt").exists()
     assert ran.results["confinement"] == levels.strongest()

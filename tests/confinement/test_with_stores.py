@@ -10,7 +10,7 @@ FILES, SQLITE = "kind: files, path: exports", "kind: sqlite, path: shop.db, setu
 def killed(lab, body, services):
     lab.write("exports/log.txt", "")
     lab.write("schema.sql", "create table orders (amount);")
-    more = "confine: true\nfaults: {type: kill, at: 'node:work:end'}\n"
+    more = "faults: {type: kill, at: 'node:work:end'}\n"
     return lab.one(one_node(lab, body, top=TOP) + more + services)
 
 
@@ -34,11 +34,11 @@ def test_a_store_sees_what_a_confined_shell_writes(lab, kernel):
     assert checks(judged) == ["no_duplicate_effects"]
 
 
-def test_the_private_home_is_an_outlet_until_it_is_declared(lab, level, decoy, monkeypatch):
+def test_the_private_home_is_no_effect_until_it_is_declared(lab, level, decoy, monkeypatch):
     monkeypatch.setattr("os.path.expanduser", lambda path: path.replace("~", str(decoy)))
     body = "print('a', file=open(pathlib.Path.home() / 'keep.txt', 'a'))"
     home = f"env: {{HOME: {decoy}}}\n"
-    assert "~/keep.txt" in " ".join(killed(lab, body, home).trial.reasons)
+    assert killed(lab, body, home).trial.verdict == "pass"
     judged = killed(lab, body, home + "services: {out: {kind: files, path: ~/keep.txt}}")
     assert checks(judged) == ["no_duplicate_effects"]
     assert (decoy / "keep.txt").read_text() == "keep"

@@ -117,11 +117,9 @@ def test_serial_ids_and_default_times_are_no_difference(run):
     judged = run(body, "{type: kill, at: 'db:received'}")
 
     assert judged.trial.verdict == "pass"
-    order = {"ref": "A-17", "made": effects(judged)[0][1]["order_id"]["made"]}
-    assert effects(judged) == [
-        ("row added to lines", {"order_id": order, "note": "lamp"}),
-        ("row added to orders", order),
-    ]
+    [(_, line), (_, order)] = effects(judged)
+    # The rollback has used up the id 1, which the baseline's line refers to.
+    assert (line, order.keys()) == ({"order_id": 2, "note": "lamp"}, {"ref", "made"})
 
 
 def test_a_row_that_points_at_the_wrong_parent_is_found(run):
@@ -406,3 +404,36 @@ def test_a_command_is_killed_at_a_commit(lab):
     assert checks(judged) == ["no_duplicate_effects"]
     job = ("value added to jobs", {"key": "jobs", "item": "A-17"})
     assert effects(judged) == [ROW, job] * 2
+
+
+@pytest.mark.parametrize(
+    ("tables", "insert"),
+    [
+        (
+            "create sequence ids; create table t (id int primary key, ref text)",
+            "insert into t values (nextval('ids'), 'A-17')",
+        ),
+        (
+            "create table t (id int generated always as identity, ref text) "
+            "partition by list (ref); create table rest partition of t default",
+            "insert into t (ref) values ('A-17')",
+        ),
+    ],
+    ids=["a sequence in the insert", "a partition"],
+)
+def test_an_id_that_no_default_shows_is_known_for_a_serial(lab, run, tables, insert):
+    lab.write("schema.sql", tables)
+    body = f"with psycopg.connect(URL) as c:\n    c.execute({insert!r})"
+    judged = run(body, "{type: kill, at: 'db:received'}")
+    assert (judged.trial.verdict, effects(judged)) == (
+        "pass",
+        [("row added to t", {"ref": "A-17"})],
+    )
+
+
+@pytest.mark.parametrize("sql", ["notify jobs, 'A-17'", "select pg_notify('jobs', 'A-17')"])
+def test_a_notice_is_an_effect_once_it_is_committed(run, sql):
+    body = f"with psycopg.connect(URL) as c:\n    c.execute({sql!r})"
+    assert checks(run(body, "{type: kill, at: 'db:applied'}")) == ["no_duplicate_effects"]
+    unsent = run(body, "{type: kill, at: 'db:received'}").trial
+    assert (unsent.verdict, unsent.effects) == ("pass", {"db": 1})

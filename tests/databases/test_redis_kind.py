@@ -75,7 +75,7 @@ def test_a_write_that_adds_is_found_when_it_runs_again(run, body, found):
         assert (request.node, source.readlines()[int(line) - 1].strip()) == ("work", body)
 
 
-def test_locks_caches_and_ignored_keys_are_no_effects(run):
+def test_a_released_lock_and_ignored_keys_are_no_effects_and_a_cache_is_one(run):
     body = """
     import uuid
     with r.lock("lock:A", timeout=600, sleep=100):
@@ -87,7 +87,7 @@ def test_locks_caches_and_ignored_keys_are_no_effects(run):
     judged = run(body, "{type: kill, at: 'cache:effect'}", service="ignore: 'stats:*'", more=more)
 
     assert judged.trial.verdict == "pass"
-    assert [item["value"] for item in items(judged)] == ["paid"]
+    assert [item["value"] for item in items(judged)] == ["text", "paid"]
 
 
 def test_the_clock_does_not_jump_over_the_second_of_two_replies(run):

@@ -229,7 +229,11 @@ async def test_a_bad_url_is_named_and_not_quoted(monkeypatch, kind, url, cause):
 async def test_a_missing_extra_is_named(monkeypatch, kind, module):
     monkeypatch.setitem(sys.modules, module, None)
 
-    assert f"pip install 'graphchaos[{kind}]'" in await refusal(kind)
+    advice = await refusal(kind)
+
+    # We are on no package index, so the advice names what the extra holds.
+    assert "pip install" in advice and "langgraph-checkpoint-" in advice
+    assert "graphchaos[" not in advice
 
 
 @pytest.mark.parametrize(("kind", "name"), [("postgres", "POSTGRES"), ("valkey", "REDIS")])
@@ -241,4 +245,4 @@ async def test_with_no_server_at_all_the_choices_are_listed(monkeypatch, tmp_pat
     message = await refusal(kind)
 
     assert f"CHAOS_{name}_URL" in message
-    assert "graphchaos[docker]" in message
+    assert "testcontainers" in message

@@ -60,7 +60,8 @@ def test_a_pair_of_paths_remembers_in_the_documented_shape(described):
     assert (effect.operation, effect.identity) == ("create in /v1/pets", {"name": "Rex"})
     assert [shop.send("DELETE", f"/v1/pets/{pet['id']}").status for _ in "12"] == [204, 404]
     assert shop.send("PATCH", "/v1/pets/1").unhandled
-    assert not shop.effects
+    # Only its name says that the search changes nothing.
+    assert {(e.operation, e.guess) for e in shop.effects} == {("POST /v1/pets/search", "unsure")}
 
 
 def test_other_paths_answer_from_their_examples(described):
@@ -177,7 +178,7 @@ def test_an_item_in_an_envelope_is_addressed_by_the_field_that_the_path_names(de
 )
 def test_a_post_writes_unless_it_plainly_searches(path, operation, writes):
     [route] = routes_from_openapi(document({path: {"post": operation}}))
-    assert route.effect is writes
+    assert route.effect == (writes or "unsure")
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,9 @@ LEAKS = [
     f"refused, password: {S}",
     f"the password is {S}.",
     "the password is hush",
+    "password: correct horse HUSH staple",
+    "POST https://api.example.org/bot52:AAHUSHdq7TcvCH1vGWJx9feofSAs0K5PALD/sendMessage",
+    "https://hooks.example.org/services/T01/B02/x7HUSHk2Lm9Qp4Rs8Tv1Wz3Y failed",
     f"login(user=ann, password={S})",
     "password=HUSH,HUSH&HUSH",
     f"Invalid token '{S}'",
@@ -73,6 +76,8 @@ ORDINARY = [
     "The password is incorrect. The token is fresh. Password: required. Basic arithmetic.",
     "kill at=node:token:start; kill at=secrets:applied; kill at=checkpoint:token:1:after",
     "usage: login <token> [more]",
+    "https://example.org/blog/2026-01-05-how-to-retry-a-payment-safely/index.html",
+    "https://example.org/orders/0b9e6c1e-5a53-4c1f-9d57-3f1c2a7e8b40",
     "a task-description and risk-assessment, PWD=/home/ann/project",
     '  File "a.py", line 3, in f\n    post(token=session_id, api_key=os.getenv("NAME"))\nKeyError',
 ]

@@ -103,16 +103,16 @@ class Tape:
         self.send(service, what, **fields).struck(service)
         return self.reply(status, retry_after_s=retry_after)
 
-    def applied(self, service="payments", *, what=None, key=None, path="/", does=None, **identity):
-        """An effect whose reply has not been sent yet."""
+    def applied(
+        self, service="payments", *, what=None, key=None, path="/", does=None, record=(), **identity
+    ):
+        """An effect whose reply has not been sent yet. `record` has more of its fields."""
         identity = identity or {"amount": 42}
         self.send(service, what or repr(identity), key=key, path=path)
         operation = does or ("charge" if service == "payments" else "send")
-        return self.add(
-            events.Effect(
-                request=self._requests, service=service, operation=operation, identity=identity
-            )
-        )
+        fields = {"subject": f"{service} {operation}", "likely": "once", **dict(record)}
+        fields |= {"service": service, "operation": operation, "identity": identity}
+        return self.add(events.Effect(request=self._requests, **fields))
 
     def charge(self, **identity):
         return self.applied("payments", **identity).reply()
@@ -166,8 +166,8 @@ class Tape:
             self.add(events.ProcessStarted()).wait(seconds).add(events.ProcessReady(**self._ready))
         )
 
-    def story(self):
-        return HistoryView(History(copy.deepcopy(self.events)))
+    def story(self, assume=None):
+        return HistoryView(History(copy.deepcopy(self.events)), assume=assume)
 
 
 def swap_check(monkeypatch, name, judge):
@@ -179,7 +179,7 @@ def case(tape, usual=None, second=None, mode="sync", **keys):
     usual = usual or (Tape().returns() if tape.faults else tape)
     keys = {"graph": "agent.py:graph", "services": SERVICES, "faults": tape.faults} | keys
     scenario = Scenario.model_validate(keys)
-    baseline = Baseline(usual.story(), (second or usual).story())
+    baseline = Baseline(*(each.story(scenario.assume) for each in (usual, second or usual)))
     faults = scenario.faults if tape.faults else []
     return Evidence(tape.story(), baseline, scenario, mode, faults)
 

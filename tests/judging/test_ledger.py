@@ -8,6 +8,7 @@ from judging.tape import Tape, case
 
 A, B, C, D, E, F = (f"{digit * 8}-0000-4000-8000-{digit * 12}" for digit in "abcdef")
 DUPLICATE, LOST, CHANGED = "no_duplicate_effects", "no_lost_effects", "no_changed_effects"
+REFUND = {"does": "create refund", "record": {"undoes": True}}
 
 
 def paying():
@@ -40,8 +41,12 @@ SURPLUSES = {
         [DUPLICATE],
     ),
     "another operation": (unsure().charge(does="transfer", path="/transfers"), "inconclusive"),
-    "a refund": (unsure().charge(does="create refund"), "pass"),
-    "a refund, then again": (unsure().charge(does="create refund").charge(), "inconclusive"),
+    "a refund": (unsure().charge(**REFUND), "pass"),
+    "only called a refund": (
+        unsure().charge(does="refund", record={"likely": "undoing"}),
+        "inconclusive",
+    ),
+    "a refund, then again": (unsure().charge(**REFUND).charge(), "inconclusive"),
     "another service": (unsure().mail(subject="sorry"), "pass"),
     "settled by a replay": (
         unsure(key="a").send("payments", key="a").reply(replayed=True).charge(amount=7),
@@ -65,16 +70,20 @@ SURPLUSES = {
         paying().applied(amount=43).kill().node("pay").charge(),
         [DUPLICATE],
     ),
-    "only the attempt differs": (
-        paying().refused(503, "payments").charge(amount=42, attempt=2),
-        "pass",
-    ),
 }
 
 
 @pytest.mark.parametrize(("tape", "wanted"), SURPLUSES.values(), ids=SURPLUSES)
 def test_a_surplus(tape, wanted):
     assert verdict(told(tape)) == wanted
+
+
+@pytest.mark.parametrize("field", ["attempt", "tries", "n"])
+@pytest.mark.parametrize(("key", "wanted"), [("a", "pass"), (None, [CHANGED])])
+def test_a_count_of_tries_is_known_by_the_key_and_not_by_its_name(field, key, wanted):
+    first = told(paying().charge(key=key, amount=42, **{field: 1}))
+    retried = paying().refused(503, "payments", key=key).charge(key=key, amount=42, **{field: 2})
+    assert verdict(told(retried), first) == wanted
 
 
 def test_an_unclear_surplus_names_both_requests():

@@ -115,7 +115,7 @@ def test_variables_context_and_config_are_supplied(world):
     assert keys["env"] == {"DESK_TOKEN": "placeholder", "DESK_API_URL": "https://desk.localhost"}
     assert (list(keys["input"]), list(keys["context"])) == (["question"], ["tenant"])
     assert list(keys["config"]["configurable"]) == ["user_id"]
-    assert "effect" not in routes(keys)["POST /search"]
+    assert routes(keys)["POST /search"]["effect"] == "unsure"
 
 
 def test_an_entrypoint_gets_its_input_and_its_duplicate_is_called_a_guess(lab, world):
@@ -132,19 +132,19 @@ def test_an_entrypoint_gets_its_input_and_its_duplicate_is_called_a_guess(lab, w
     """)
     [finding] = killed_at(lab, found, "shop:applied").trial.findings
     assert finding.check == "no_duplicate_effects"
-    assert "was guessed" in finding.fix
-    assert "`effect: false`" in finding.fix
+    assert "We guessed that POST /refunds" in finding.fix
+    assert "`assume`" in finding.fix
 
 
 @pytest.mark.parametrize(
     ("call", "verdict"),
     [
         ("post(f'{URL}/messages/send')", "fail"),
-        ("post(f'{URL}/orders', headers={'Idempotency-Key': state['order']})", "pass"),
+        ("post(f'{URL}/orders', headers={'Idempotency-Key': state['order']})", "inconclusive"),
         ("post(f'{URL}/orders', headers={'Idempotency-Key': os.urandom(8).hex()})", "fail"),
         ("put(f'{URL}/orders/7', json={'state': 'open'})", "pass"),
         ("post(f'{URL}/graphql', json={'query': '{ me }'})", "pass"),
-        ("post(f'{URL}/graphql', json={'query': 'mutation { go }'})", "inconclusive"),
+        ("post(f'{URL}/graphql', json={'query': 'mutation { go }'})", "fail"),
         ("post(f'{URL}/frobnicate')", "inconclusive"),
         ("get(f'{URL}/sendMessage')", "inconclusive"),
     ],

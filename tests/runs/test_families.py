@@ -38,7 +38,7 @@ def search(lab, warm):
 def test_a_flag_that_a_stop_leaves_set_loses_the_next_order(lab, staff, search):
     run, saved = search(staff("stays_busy") + TWO + API, only="cancel")
     assert list(saved) == ["no_lost_effects"]
-    assert "no flag or lock" in run.explorations[0].causes[0].finding.fix
+    assert "a later node of the last run" in run.explorations[0].causes[0].finding.fix
     assert checks(lab.modes(saved["no_lost_effects"])["sync"]) == ["no_lost_effects"]
 
 
@@ -64,9 +64,8 @@ def test_an_input_that_arrives_twice_runs_twice(lab, staff):
     assert "the input arrived twice" in judged.trial.findings[0].message
 
 
-def test_only_a_thorough_search_compares_the_state(lab, staff, search):
-    assert search(staff("counts_in_memory") + ONE, only="kill")[0].verdict == "pass"
-    _, saved = search(staff("counts_in_memory") + ONE + "explore: all\n")
+def test_even_a_narrow_search_compares_the_state(lab, staff, search):
+    _, saved = search(staff("counts_in_memory") + ONE, only="kill")
     assert checks(lab.modes(saved["same_state"])["sync"]) == ["same_state"]
 
 
@@ -154,3 +153,26 @@ def test_an_injected_error_of_sqlite_is_not_taken_for_a_failing_disk(lab):
     """
     scenario = "services: {db: {kind: sqlite, path: shop.db}}\nfaults: {type: reset, service: db}"
     assert checks(lab.one(one_node(lab, body) + scenario)) == ["completes"]
+
+
+def test_a_subgraph_that_a_node_gathers_leaves_a_correct_agent_proved(lab, search):
+    lab.write(
+        "gathers.py",
+        """
+        import asyncio
+        from langgraph.graph import START, StateGraph
+
+        async def look(state):
+            await asyncio.sleep(0.01)
+            return state
+
+        inner = StateGraph(dict).add_node(look).add_edge(START, "look").compile()
+
+        async def both(state):
+            return {"found": await asyncio.gather(*(inner.ainvoke({"n": n}) for n in (1, 2)))}
+
+        graph = StateGraph(dict).add_node(both).add_edge(START, "both")
+        """,
+    )
+    run, _ = search("graph: gathers.py:graph\n")
+    assert {trial.verdict for trial in run.trials} == {"pass"}

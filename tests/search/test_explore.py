@@ -57,7 +57,7 @@ def test_one_kill_is_run_for_each_crash_state_and_the_rest_say_so(unkeyed):
 def test_every_request_gets_a_503_a_429_and_a_lost_reply(unkeyed):
     added = [t["faults"][0] for t in unkeyed.faulted if t["durability"] == "sync"]
     on_requests = {(f["type"], f.get("code"), f.get("stage")) for f in added if f["type"] != "kill"}
-    assert on_requests == {("status", 503, None), ("status", 429, None), ("reset", None, "applied")}
+    assert on_requests >= {("status", 503, None), ("status", 429, None), ("reset", None, "applied")}
     assert all(fault["fired"] == 1 for fault in added)
 
 

@@ -24,7 +24,8 @@ def reach(tape, *names):
 def planned(family, tape, **more):
     history = History(tape.events)
     arrivals = [Arrival(point, 1) for point in history.of(events.PointReached)]
-    survey = Survey(history, "sync", arrivals, scenario=SimpleNamespace(modes=["sync"]), **more)
+    scenario = SimpleNamespace(modes=["sync"], services=more.get("services", {}))
+    survey = Survey(history, "sync", arrivals, scenario=scenario, **more)
     return [addition.fault.label() for addition in family.plan(survey)]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from graphchaos.errors import UsageError
 from graphchaos.history.events import Effect, Request
-from graphchaos.services.private_copy import PrivateCopy
+from graphchaos.trial.confinement import levels
 from support import checks, one_node, states
 
 TOP = """
@@ -29,10 +29,9 @@ def run(lab):
 
 @pytest.fixture
 def no_mounts(monkeypatch):
-    async def cannot(_):
-        return False
-
-    monkeypatch.setattr(PrivateCopy, "_can_cover", cannot)
+    if why := levels.obstacle("landlock"):
+        pytest.skip(f"this kernel does not offer landlock: {why}")
+    monkeypatch.setenv(levels.VARIABLE, "landlock")
 
 
 def changes(judged):
@@ -94,7 +93,7 @@ def test_every_way_to_write_lands_in_the_copy(lab, run, no_mounts):
 def test_children_write_to_the_copy_however_they_name_it(lab, run, no_mounts):
     script = lab.write("bin/deploy.sh", '#!/bin/sh\necho script >> "$(dirname $0)/../exports/a"\n')
     script.chmod(0o755)
-    lab.write("job.py", f"print('python', file=open('{lab.root}/exports/a', 'a'))")
+    lab.write("job.py", "print('python', file=open(__file__[:-6] + 'exports/a', 'a'))")
     body = """
         os.system("mkdir -p exports; echo relative >> exports/a")
         subprocess.run(f"echo absolute >> {OUT}/a", shell=True, check=True)
@@ -117,20 +116,10 @@ NATIVE = """
 """
 
 
-def test_the_kernel_covers_the_folder_for_native_code(lab, run):
+def test_what_native_code_writes_is_seen(lab, run):
     lab.write("exports/old.txt", "one\n")
-    if os.system("unshare -Urm true 2>/dev/null"):
-        with pytest.raises(UsageError, match="itself has changed"):
-            run(NATIVE)
-    else:
-        assert changes(run(NATIVE)) == [("added", "native", "line")]
-        assert os.listdir(lab.root / "exports") == ["old.txt"]
-
-
-def test_a_write_that_reaches_the_users_folder_stops_the_run(lab, run, no_mounts):
-    lab.write("exports/old.txt", "one\n")
-    with pytest.raises(UsageError, match="exports itself has changed"):
-        run(NATIVE)
+    assert changes(run(NATIVE)) == [("added", "native", "line")]
+    assert os.listdir(lab.root / "exports") == ["old.txt"]
 
 
 @pytest.mark.parametrize(
@@ -169,10 +158,15 @@ def test_a_folder_in_tmp_can_be_watched(run):
     assert (checks(judged), states(judged)) == (["no_duplicate_effects"], [{"out": 1}])
 
 
-def test_a_way_round_the_view_is_refused(lab, run, no_mounts):
-    lab.write("exports/old.txt", "one\n")
-    assert run("import io\nio.FileIO(OUT / 'old.txt', 'w')").trial.verdict == "inconclusive"
-    assert (lab.root / "exports/old.txt").read_text() == "one\n"
+def test_the_real_path_of_a_folder_that_only_the_copy_has_is_refused(lab, run, no_mounts):
+    trial = run(f"os.mkdir('exports')\nopen('{lab.root}/exports/a', 'a')").trial
+    assert (trial.verdict, trial.findings) == ("inconclusive", [])
+    assert "is in the project itself" in trial.reasons[0]
+
+
+def test_a_service_with_no_copy_to_watch_is_refused(run):
+    with pytest.raises(UsageError, match="confine: false"):
+        run("pass", "confine: false")
 
 
 def test_what_cannot_be_copied_is_refused(lab, run):

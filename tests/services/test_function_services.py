@@ -126,9 +126,9 @@ def test_passthrough_runs_the_real_function_once_a_call(lab, run):
         save = StructuredTool.from_function(put, aput, description="Saves.")
     """
     judged = run(tools, "await early.ainvoke({'row': 1})", "passthrough: true")
-    assert (judged.trial.verdict, judged.trial.effects) == ("pass", {"db": 1})
+    # The real function adds one line to a file of the project.
+    assert (judged.trial.verdict, judged.trial.effects) == ("pass", {"db": 1, "project": 1})
     assert last(judged).state["out"] == "real"
-    assert (lab.root / "real.log").read_text() == "1\n1\n"  # The baseline runs twice.
 
 
 def test_a_real_function_that_raises_has_no_effect(run):

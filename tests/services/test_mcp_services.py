@@ -51,6 +51,7 @@ def run(lab, request):
             "graph": f"{AGENTS}/mcp_clients.py:agent",
             "config": {"configurable": {"client": client}},
             "input": {"calls": calls, "tries": tries},
+            "allow": f"file:{lab.root / 'log'}",
             "clock": "fast",
             "timeout": "1h",
         } | more
@@ -62,7 +63,11 @@ def run(lab, request):
 
 
 def effects(judged):
-    return [(effect.operation, effect.identity) for effect in judged.history.of(Effect)]
+    return [
+        (effect.operation, effect.identity)
+        for effect in judged.history.of(Effect)
+        if effect.outcome == "ok"
+    ]
 
 
 def out(judged):
@@ -284,3 +289,20 @@ def test_bad_settings_are_refused_with_their_line(lab, desk, more, words):
 
     with pytest.raises(UsageError, match=rf"(?s)bad\.yaml:[23].*{words}"):
         load_scenario(lab.write("bad.yaml", text))
+
+
+def test_a_stream_that_the_server_ends_early_is_resumed(run):
+    judged = run("resumable", ["open_ticket", {"subject": "slow"}], faults=KILL)
+    assert (checks(judged), judged.trial.reasons, out(judged)) == (DUPLICATE, [], ["done"])
+
+
+@pytest.mark.parametrize("form", ["sse", "sdk"])
+def test_a_tool_that_is_marked_idempotent_may_be_called_again(run, form):
+    trial = run(form, ["close_ticket", {"subject": "Late"}], faults=KILL).trial
+    assert (trial.verdict, trial.kills) == ("pass", 1)
+
+
+def test_a_call_that_is_made_again_after_the_tools_own_error_is_a_question(run):
+    refused = ["open_ticket", {"subject": "refused"}]
+    trial = run("stdio", refused, refused).trial
+    assert [question.subject for question in trial.questions] == ["desk open_ticket"]

@@ -54,7 +54,8 @@ def test_only_a_key_that_the_agent_sent_can_be_too_broad(desk, route, body, warn
 
 
 def test_an_agent_that_sent_no_key_is_not_told_that_its_key_changed(desk):
-    judged = desk(PUT, "httpx.put(url + '/7', json={'note': str(uuid.uuid4())})", KILL)
+    body = "httpx.post(url + '/7', json={'note': str(uuid.uuid4())})"
+    judged = desk(PUT.replace("PUT", "POST"), body, KILL)
     [finding] = judged.trial.findings
     assert "different idempotency key" not in finding.message
     assert "`resource`" in finding.fix

@@ -41,21 +41,21 @@ print("PROBE", json.dumps({
         "multiprocessing": multiprocessing.current_process().authkey.hex(),
         "logging_start": logging._startTime,
     },
+    "descriptors": len(open_descriptors()),
     "same": {
         "library_state": count(httpx, "runs"),
         "builtins": count(builtins, "runs"),
         "environment": os.environ["RUNS"],
         "threads": [thread.name for thread in threading.enumerate()],
-        "descriptors": len(open_descriptors()),
         "signals": [str(signal.getsignal(s)) for s in range(1, 32)],
         "wakeup": signal.set_wakeup_fd(-1),
         "leads_its_group": os.getpgrp() == os.getpid(),
-        "folder": os.getcwd(),
-        "temp": tempfile.gettempdir(),
+        "folder": os.getcwd() == os.path.dirname(__file__),
+        "temp": os.path.basename(tempfile.gettempdir()),
         "zone": time.tzname,
         "handlers": len(logging.getLogger().handlers),
         "stdin": sys.stdin.read(),
-        "argv": sys.argv,
+        "argv": sys.argv == [__file__],
     },
 }))
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -86,6 +86,7 @@ def test_three_forked_processes_share_no_more_than_three_cold_ones(lab):
     lines = (ran.folder / ran.faulted[0]["history"]).read_text().splitlines()
     cold = probes(e["output"] for e in map(json.loads, lines) if e["type"] == "process_ended")
     assert [probe["same"] for probe in forked] == [probe["same"] for probe in cold]
+    assert max(probe["descriptors"] for probe in forked) <= cold[0]["descriptors"]
     assert [probe["same"] for probe in forked] == [cold[0]["same"]] * 3
     assert [p["differs"]["hash"] for p in forked] == [p["differs"]["hash"] for p in cold]
 

@@ -165,7 +165,8 @@ def test_the_default_store_outlives_a_kill(lab, store, kept):
     judged = lab.one(
         f"graph: agent.py:graph\n{store}\nfaults: {{type: kill, at: node:recall:start}}"
     )
-    assert state_of(judged)["out"] == kept
+    assert judged.history.of(TurnEnded)[-1].state["out"] == kept
+    assert judged.trial.verdict == ("pass" if kept else "fail")
 
 
 @pytest.mark.parametrize(

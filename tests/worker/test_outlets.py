@@ -1,4 +1,4 @@
-"""An outlet that nobody watches is no pass."""
+"""Whatever changes in the copy is judged, and a way out that nobody watches is no pass."""
 
 from contextlib import AsyncExitStack
 
@@ -6,8 +6,8 @@ import pytest
 
 from graphchaos.databases import local_servers
 from graphchaos.errors import UsageError
-from graphchaos.history.events import Outlet
-from support import one_node, require
+from graphchaos.history.events import Effect
+from support import checks, one_node, require
 
 TOP = """
 import logging, shutil, sqlite3, subprocess, tempfile, uuid
@@ -29,17 +29,24 @@ def run(lab):
     return lambda body, more=AT_END, top="": lab.one(one_node(lab, body, top=TOP + top) + more)
 
 
-def test_each_outlet_is_named_with_the_lines_to_add(run):
-    trial = run(ALL_THREE).trial
-    assert trial.verdict == "inconclusive"
-    for words in (
-        '{kind: files, path: "exports"}} to watch it, or allow: ["folder:exports"]',
-        '{kind: sqlite, path: "shop.db"}} to watch it, or allow: ["file:shop.db"]',
-        'allow: ["program:true"]',
-    ):
-        assert words in trial.reasons[0]
-    allow = "allow: ['folder:exports', 'file:*.db', 'program:true']"
+def test_writes_that_nobody_declared_are_judged_until_they_are_allowed(run):
+    judged = run(ALL_THREE)
+    assert checks(judged) == ["no_duplicate_effects"]
+    assert judged.trial.effects == {"project": 4}
+    allow = "allow: ['folder:exports', 'file:*.db']"
     assert run(ALL_THREE, AT_END + allow).trial.verdict == "pass"
+
+
+def test_unconfined_each_outlet_raises_a_question(run):
+    free = f"{AT_END}confine: false\n"
+    trial = run(ALL_THREE, free).trial
+    assert trial.verdict == "inconclusive"
+    subjects = [question.subject for question in trial.questions]
+    assert subjects == ["exports/*.csv", "shop.db", "program true"]
+    answers = f"assume: {dict.fromkeys(subjects, 'harmless')}"
+    assert run(ALL_THREE, free + answers).trial.verdict == "pass"
+    allow = "allow: ['folder:exports', 'file:*.db', 'program:true']"
+    assert run(ALL_THREE, free + allow).trial.verdict == "pass"
 
 
 def test_a_task_that_runs_once_may_use_any(run):
@@ -50,14 +57,15 @@ def test_threads_and_files_opened_at_import_are_followed(run):
     body = """
         print("A-17", file=BOOK, flush=True)
         async with aiofiles.open("async.txt", "a") as file:
-            await file.write("A-17")
+            await file.write("A-17\\n")
         thread = threading.Thread(target=Path("thread.txt").write_text, args=["A-17"])
         thread.start(), thread.join()
     """
     judged = run(body, top="import aiofiles\nBOOK = open('book.txt', 'a')")
-    assert judged.trial.verdict == "inconclusive"
-    used = {(outlet.node, outlet.subject) for outlet in judged.history.of(Outlet)}
-    assert used == {("work", "book.txt"), ("work", "async.txt"), ("work", "thread.txt")}
+    assert checks(judged) == ["no_duplicate_effects"]
+    files = sorted(effect.identity["file"] for effect in judged.history.of(Effect))
+    assert files == ["async.txt", "async.txt", "book.txt", "book.txt", "thread.txt"]
+    assert {finding.node for finding in judged.trial.findings} == {"work"}
 
 
 def test_upkeep_is_no_outlet(lab, run):
@@ -67,7 +75,6 @@ def test_upkeep_is_no_outlet(lab, run):
         platform.processor()
         logging.basicConfig(filename="trace.txt")
         logging.error("working")
-        print("working", file=open("run.log", "a"))
         os.makedirs(".cache", exist_ok=True)
         Path(".cache/page").write_text("page")
         with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile(dir="."):
@@ -84,10 +91,16 @@ def test_upkeep_is_no_outlet(lab, run):
     assert (trial.verdict, trial.reasons) == ("pass", [])
 
 
-@pytest.mark.parametrize(("mode", "verdict"), [("w", "pass"), ("a", "inconclusive")])
-def test_in_tmp_only_adding_twice_counts(run, mode, verdict):
-    body = f"print('A-17', file=open(os.environ['NOTES'], '{mode}'))"
-    assert run(body, AT_END + "env: {NOTES: '${tmp}/notes'}").trial.verdict == verdict
+@pytest.mark.parametrize("name", ["run.log", ".cache/page", "notes.tmp"])
+def test_no_name_excuses_a_file(run, name):
+    body = f"os.makedirs('.cache', exist_ok=True)\nprint('A-17', file=open('{name}', 'a'))"
+    trial = run(body).trial
+    assert trial.verdict == "fail" or [each.subject for each in trial.questions] == [name]
+
+
+def test_what_lies_in_tmp_is_no_effect(run):
+    body = "print('A-17', file=open(os.environ['NOTES'], 'a'))"
+    assert run(body, AT_END + "env: {NOTES: '${tmp}/notes'}").trial.verdict == "pass"
 
 
 def test_a_native_postgres_write_counts(lab, run):
@@ -103,29 +116,28 @@ def test_a_native_postgres_write_counts(lab, run):
     try:
         more = f"{AT_END}env: {{DSN: '{lease.parts(lease.host, lease.port)['url']}'}}\n"
         address = f"{lease.host}:{lease.port}"
-        assert f"to Postgres at {address}" in run(body, more, "import psycopg").trial.reasons[0]
+        free = run(body, f"{more}confine: false", "import psycopg")
+        assert [question.subject for question in free.trial.questions] == [address]
         assert run(body, f"{more}allow: '{address}'", "import psycopg").trial.verdict == "pass"
     finally:
         lab.runner.run(stack.aclose())
 
 
-@pytest.mark.parametrize(
-    ("guard", "verdict"), [("True", "inconclusive"), ("not book.exists()", "pass")]
-)
+@pytest.mark.parametrize(("guard", "verdict"), [("True", "fail"), ("not book.exists()", "pass")])
 def test_a_real_function_is_not_believed_about_its_key(lab, guard, verdict):
     lab.write(
         "tools.py",
         f"""
-        import os, pathlib
+        import pathlib
         def save(ref):
-            book = pathlib.Path(os.environ["BOOK"])
+            book = pathlib.Path("book")
             if {guard}:
                 print(ref, file=book.open("a"))
         """,
     )
     judged = lab.one(
         one_node(lab, "save('A-17')", top="from tools import save")
-        + "env: {BOOK: '${tmp}/book'}\nfaults: {type: kill, at: 'db:applied'}\nservices:\n"
+        + "faults: {type: kill, at: 'db:applied'}\nservices:\n"
         "  db: {kind: function, target: 'tools:save', passthrough: true, idempotency_arg: ref}"
     )
     assert judged.trial.verdict == verdict

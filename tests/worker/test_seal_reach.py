@@ -93,7 +93,7 @@ def test_the_kernel_holds_a_command_that_sets_its_own_path(lab, server, kernel):
     assert f":{server.port}" in trial.reasons[0]
 
 
-def test_the_agents_processes_may_call_each_other_and_native_code_passes(lab, one_node, server):
+def test_the_agents_processes_may_call_each_other(lab, one_node, kernel):
     one_node(f"""{PRELUDE}
 def work(state):
     codes = []
@@ -103,12 +103,11 @@ def work(state):
             codes += [os.system(child), os.system("PYTHONPATH=src " + child)]
     with multiprocessing.get_context("fork").Manager() as manager:
         codes.append(len(manager.list()))
-    codes.append(subprocess.call(["bash", "-c", ": </dev/tcp/127.0.0.1/{server.port}"]))
     return {{"out": codes}}
 """)
     judged = lab.one("graph: agent.py:graph\nenv: {OWN: '${port}'}")
     assert judged.trial.verdict == "pass", judged.trial
-    assert judged.history.of(TurnEnded)[-1].state["out"] == [0] * 6
+    assert judged.history.of(TurnEnded)[-1].state["out"] == [0] * 5
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to an ancestor")

@@ -28,6 +28,7 @@ class Events:
         self._lines = Lines()
         self._data: list[bytes] = []
         self._after_return = False
+        self.last_id = ""
 
     def feed(self, data: bytes) -> list[Any]:
         """The JSON of the events that this completes."""
@@ -41,6 +42,8 @@ class Events:
             if line == b"\n":
                 found.append(decode(b"".join(self._data)))
                 self._data.clear()
+            elif line.startswith(b"id:"):
+                self.last_id = line.removeprefix(b"id:").strip().decode("latin-1")
             elif line.startswith(b"data:"):
                 self._data.append(line.removeprefix(b"data:"))
         return [message for message in found if message is not None]

@@ -10,6 +10,7 @@ from graphchaos_fakes.replies import reason
 Message = dict[str, Any]
 
 FAILED = 500  # The status that a history gives to `isError`, and to a JSON-RPC error.
+IDEMPOTENT = "x-mcp-idempotent"
 READ_ONLY = "read-only"  # The header of a call that is known to be no effect.
 ENDLESS = "subscriptions/listen"  # Its answer comes only when the subscription ends.
 BATCH = "a batch of calls, which MCP dropped in 2025. Send each call on its own"
@@ -94,6 +95,11 @@ def was_applied(response: Message) -> bool:
     return not has_failed(response) and not asks
 
 
+def may_have_been_applied(response: Message) -> bool:
+    """A tool's own error can come after its work. A refusal of the request cannot."""
+    return part(response, "result").get("isError") is True
+
+
 def error(code: int, message: str, **data: Any) -> Message:
     return {"error": {"code": code, "message": message, **({"data": data} if data else {})}}
 
@@ -105,19 +111,20 @@ def refusal(status: int, retry_after: float | None = None) -> Message:
 
 
 class Catalogue:
-    """Which tools a real server marks read-only. We ask it ourselves, since a client need not."""
+    """How a real server annotates its tools. We ask it ourselves, since a client need not."""
 
     _MOST_PAGES = 1000
 
     def __init__(self) -> None:
-        self._read_only: dict[str, bool] = {}
+        self._hints: dict[str, dict[str, str]] = {}
         self._questions = 0
 
     def knows(self, tool: str) -> bool:
-        return tool in self._read_only
+        return tool in self._hints
 
-    def is_read_only(self, tool: str) -> bool:
-        return self._read_only.get(tool, False)
+    def hints(self, tool: str) -> dict[str, str]:
+        """As headers of the request that the gate sees."""
+        return self._hints.get(tool, {})
 
     def question(self, call: Message, cursor: Any = None) -> Message:
         """A `tools/list` in the protocol version of this call."""
@@ -134,7 +141,9 @@ class Catalogue:
         tools, cursor = result.get("tools"), result.get("nextCursor")
         for tool in tools if isinstance(tools, list) else ():
             if isinstance(tool, dict):
-                hint = part(tool, "annotations").get("readOnlyHint")
-                self._read_only[str(tool.get("name"))] = hint is True
+                stated = part(tool, "annotations")
+                marks = {READ_ONLY: "readOnlyHint", IDEMPOTENT: "idempotentHint"}
+                hints = {mark: "true" for mark, name in marks.items() if stated.get(name) is True}
+                self._hints[str(tool.get("name"))] = hints
         goes_on = cursor and self._questions < self._MOST_PAGES
         return self.question(question, cursor) if goes_on else None

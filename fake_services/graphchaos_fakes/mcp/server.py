@@ -12,7 +12,7 @@ from typing import Any
 
 from graphchaos_fakes.base import Effect, Fake, Reply, Request
 from graphchaos_fakes.mcp import messages
-from graphchaos_fakes.mcp.messages import FAILED, READ_ONLY, Message
+from graphchaos_fakes.mcp.messages import FAILED, IDEMPOTENT, READ_ONLY, Message
 from graphchaos_fakes.mcp.sessions import Sessions
 from graphchaos_fakes.replies import json_reply, retry_after_header
 
@@ -87,7 +87,10 @@ class McpServer(Fake):
         if key:
             self._keys.add(key)
         identity = {name: value for name, value in arguments.items() if name != self._key_name}
-        return replace(reply, effect=Effect(request.path, identity, arguments))
+        effect = Effect(request.path, identity, arguments)
+        return replace(
+            reply, effect=effect.repeatable() if IDEMPOTENT in request.headers else effect
+        )
 
     def forget(self, request: Request) -> None:
         self._keys.discard(self.idempotency_key(request) or "")

@@ -76,7 +76,7 @@ def words(text: str) -> list[str]:
 
 
 def _searches(path: str, name: list[str], summary: list[str]) -> bool:
-    """In doubt it is a write: an effect that is taken for a read would never be judged."""
+    """Going by its words. Its route is then an `unsure` effect, which raises a question."""
     ending = words(re.split(r"[/:.]", path.rstrip("/"))[-1].partition("{")[0])
     if _WRITING & {*ending, *name, *summary[:3]}:
         return False

@@ -10,6 +10,7 @@ from graphchaos_fakes.openapi.schemas import Schemas
 from graphchaos_fakes.openapi.servers import base_paths
 from graphchaos_fakes.openapi.shapes import list_place, operations_of
 from graphchaos_fakes.operations import Operation
+from graphchaos_fakes.replies import READ_METHODS
 from graphchaos_fakes.resources.listing import Page, describing
 from graphchaos_fakes.settings import Route
 
@@ -63,7 +64,7 @@ def _route(call: Call, operation: Operation | None) -> Route:
         "path": call.path,
         "status": call.statuses[0],
         "headers": {},
-        "effect": call.writes,
+        "effect": call.writes or (call.method not in READ_METHODS and "unsure"),
         "idempotent": call.method in ("PUT", "DELETE"),
         "idempotency_header": call.idempotency_header if call.writes else None,
         "acts": operation,

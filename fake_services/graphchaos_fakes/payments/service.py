@@ -122,7 +122,11 @@ class Payments(Fake):
             if call.verb == "get":
                 return _success(ledger.expanded(record, params))
             record, identity = ACT_ON[call.verb, call.kind](ledger, params, record)
-        effect = Effect(f"{call.verb} {call.kind}", identity, params.data)
+        undoes = call.verb in ("cancel", "delete") or call.kind == "refund"
+        # An update sets fields to values, so the same one again leaves them as they were.
+        replaces = f"{record['id']} {sorted(params.data)}" if call.verb == "update" else ""
+        operation = f"{call.verb} {call.kind}"
+        effect = Effect(operation, identity, params.data, replaces=replaces, undoes=undoes)
         return replace(_success(ledger.expanded(record, params)), effect=effect)
 
 

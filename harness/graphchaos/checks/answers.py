@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from graphchaos.evidence import Evidence, HistoryView, Sample, Template, sample
 from graphchaos.history import words
 from graphchaos.history.events import Answered, AnswerRead
-from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.history_view import HistoryView
-from graphchaos.judging.variation import Sample, Template, sample
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.results import Finding
 

@@ -8,10 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, GetJsonSchemaHandler, model_validator
 
+from graphchaos.evidence import Evidence, as_known_at, trip_counts, trips_in
 from graphchaos.history import words
 from graphchaos.history.events import BreakerSeen
-from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.trips import as_known_at, trip_counts, trips_in
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.plugin.services import undeclared
 from graphchaos.results import Finding

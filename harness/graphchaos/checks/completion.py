@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from graphchaos.checks.repetition import repetition
+from graphchaos.evidence import Attempt, Evidence, recovery
 from graphchaos.history import events, words
-from graphchaos.judging.attempts import Attempt
-from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.recovery import recovery
 from graphchaos.plugin.checks import NoEvidence, Unproven, check
 from graphchaos.plugin.faults import Diagnosis
 from graphchaos.plugin.services import CHECKPOINTER
@@ -138,11 +136,6 @@ def _exception(evidence: Evidence, end: events.TurnEnded) -> Finding:
     fix = _CATCH if any(a.failure for a in attempts) else ""
     if "No synchronous function" in error or "sync invocation" in error.lower():
         fix = "The graph has an async part. Add `invoke: async` to the scenario."
-    elif error.startswith("ValidationError") and end.node is None and _has_caught(evidence):
-        fix = (
-            "The state does not fit its model. LangGraph saves what a node returns and validates "
-            "it only as it is read, so return only values that the model takes, in fallbacks too."
-        )
     elif key := _unset_key(evidence, error):
         fix = f"If the caller is to supply `{key}`, add it to the scenario's `input`."
     elif diagnosed := _diagnosis(evidence, end):
@@ -161,11 +154,6 @@ def _exception(evidence: Evidence, end: events.TurnEnded) -> Finding:
         node=end.node,
         source=end.source,
     )
-
-
-def _has_caught(evidence: Evidence) -> bool:
-    ends = (evidence.end_of(each.request) for each in evidence.attempts if each.failure)
-    return any(end and end.status == "ok" for end in ends)
 
 
 def _fix_for_request(evidence: Evidence, failed: Attempt) -> str:

@@ -9,8 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
-from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.observed import ObservedTrial
+from graphchaos.evidence import Evidence, ObservedTrial
 from graphchaos.plugin.checks import check, for_each
 from graphchaos.results import Finding
 from graphchaos.user_files import loaded

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from graphchaos.checks.repetition import repetition
+from graphchaos.evidence import Evidence
 from graphchaos.history.events import Request
-from graphchaos.judging.evidence import Evidence
 from graphchaos.plugin.faults import Repetition
 
 _STEADY_KEY = (
@@ -17,7 +17,7 @@ _STEADY_KEY = (
 
 def advice(evidence: Evidence, first: Request, again: Request) -> Repetition:
     why = repetition(evidence, first, again)
-    service = evidence.scenario.services[first.service]
+    service = evidence.services[first.service]
     causes, fixes = [why.cause], [why.fix]
     sent_keys = all(each.key and not each.key_implied for each in (first, again))
     if sent_keys and first.key != again.key:

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 
 from graphchaos.checks.duplicate_advice import advice
+from graphchaos.evidence import (
+    Applied,
+    Evidence,
+    Shortfall,
+    Template,
+    Unclear,
+    duplicates,
+    has_the_usual_replies,
+    is_asked_anew,
+    questions,
+    sample,
+    twin_in_baseline,
+)
 from graphchaos.history import events, words
 from graphchaos.history.events import Effect
-from graphchaos.judging import outlets
-from graphchaos.judging.duplicates import duplicates, is_asked_anew
-from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.ledger import Shortfall, Unclear
-from graphchaos.judging.reordering import twin_in_baseline
 from graphchaos.paths import leaves
-from graphchaos.plugin.checks import NoEvidence, Unproven, check
+from graphchaos.plugin.checks import NoEvidence, Unanswered, Unproven, check
 from graphchaos.plugin.schedules import ORDER_ADVICE
 from graphchaos.plugin.services import undeclared
-from graphchaos.results import Finding
+from graphchaos.results import Finding, Question
 from graphchaos.values import Count
 
-_UNSURE = "unsure"
 _BY_ORDER = "whether that is applied depends on the order of parallel tasks"
 _DECIDE_EARLIER = "Decide its values in an earlier step, so that they are in a checkpoint."
 
@@ -29,19 +37,28 @@ def _require_effects(evidence: Evidence) -> None:
         raise NoEvidence("no side effect was seen, with or without faults")
 
 
-def _unexcused(evidence: Evidence, *, changed: bool) -> Iterator[Shortfall]:
+def _ask(asked: Iterable[Question | None]) -> None:
+    if unanswered := list(filter(None, asked)):
+        raise Unanswered(unanswered)
+
+
+def _unexcused(evidence: Evidence, *, changed: bool) -> dict[Shortfall, Question | None]:
+    """Each is a finding, unless it has a question."""
     _require_effects(evidence)
     everyone = (*evidence.ledger.applied, *(each.usual for each in evidence.baseline.effects))
     if not any(each.request.turn in evidence.returned for each in everyone):
         raise NoEvidence("no turn with a side effect returned")
-    left = [
-        each
-        for each in evidence.shortfalls
-        if each not in evidence.excuses.excused and bool(each.instead) == changed
-    ]
-    yield from (each for each in left if each.missing.usual.effect.guess != _UNSURE)
-    _require_certainty(
-        [each.missing.usual.effect for each in left], "differed" if changed else "was left out"
+    left = (each for each in evidence.shortfalls if each not in evidence.excuses.excused)
+    return {
+        each: questions.about_shortfall(evidence, each)
+        for each in left
+        if bool(each.instead) == changed and not _is_a_harmless_rewrite(evidence, each.instead)
+    }
+
+
+def _is_a_harmless_rewrite(evidence: Evidence, instead: Applied | None) -> bool:
+    return bool(
+        instead and instead.effect.opaque and evidence.answer_for(instead.effect) == "repeatable"
     )
 
 
@@ -60,10 +77,10 @@ def no_duplicate_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
 
     No evidence: no effect was seen, with or without faults.
     """
-    if not (unwatched := outlets.why_unproven(evidence)):
+    if not (outlets := list(questions.repeated_outlets(evidence))):
         _require_effects(evidence)
-    found = duplicates(evidence)
-    sure = [each for each in found if each.again.effect.guess != _UNSURE]
+    found = [(each, questions.about_duplicate(evidence, each)) for each in duplicates(evidence)]
+    sure = [duplicate for duplicate, question in found if question is None]
     by_cause = {(d.again.request.service, d.again.request.node): d for d in reversed(sure)}
     for duplicate in reversed(by_cause.values()):
         first, again = duplicate.first.request, duplicate.again.request
@@ -79,13 +96,44 @@ def no_duplicate_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         )
     if evidence.is_reordered and evidence.completed:
         yield from _doubled_in_the_baseline(evidence)
-    for unclear in evidence.ledger.unclear:
-        is_usual = evidence.alternative and evidence.alternative.has(unclear.later)
-        if not is_usual and not is_asked_anew(evidence, unclear.earlier, unclear.later):
-            raise Unproven(_why_unclear(unclear))
-    if unwatched:
-        raise Unproven(unwatched)
-    _require_certainty([each.again.effect for each in found], "was sent twice")
+    asked = [question for _, question in found]
+    for file, writer in questions.rewritten_files(evidence):
+        asked.append(questions.about_rewrite(evidence, file))
+        if asked[-1] is None:
+            yield _repeated_unread(evidence, file.effect.subject, writer)
+    for outlet in outlets:
+        asked.append(questions.about_outlet(evidence, outlet))
+        if asked[-1] is None:
+            yield _repeated_unread(evidence, outlet.subject, outlet)
+    _ask([*asked, *(_about_unclear(evidence, each) for each in evidence.ledger.unclear)])
+
+
+def _repeated_unread(
+    evidence: Evidence, subject: str, use: events.Request | events.Outlet
+) -> Finding:
+    return evidence.finding(
+        f"{use.node or 'the agent'} ran again after it had used {subject}",
+        expected="that happens once, as `assume` says",
+        proof=[use, *evidence.history.of(events.FaultFired)[:1]],
+        node=use.node,
+        source=use.source,
+    )
+
+
+def _about_unclear(evidence: Evidence, unclear: Unclear) -> Question | None:
+    """Raises `Unproven` where no answer would help."""
+    earlier, later = unclear.earlier, unclear.later
+    is_usual = evidence.alternative and evidence.alternative.has(later)
+    answer = evidence.answer_for(later.effect)
+    if is_usual or answer == "repeatable" or is_asked_anew(evidence, earlier, later):
+        return None
+    may_be_safe = later.effect.guess == "unsure" or later.effect.likely != "once"
+    if answer is None and may_be_safe and not unclear.undone_by:
+        happened = f"was applied while the outcome of {words.request(earlier.request)} was unknown"
+        return questions.question(later, happened)
+    if earlier.effect.guess == "unsure" and not evidence.answer_for(earlier.effect):
+        return questions.question(earlier, "had an unknown outcome when the agent went on")
+    raise Unproven(_why_unclear(unclear))
 
 
 def _doubled_in_the_baseline(evidence: Evidence) -> Iterator[Finding]:
@@ -103,18 +151,8 @@ def _doubled_in_the_baseline(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _how_to_overrule(effect: Effect) -> str:
-    overrule = "If it is not, give its route `effect: false`."
-    return f" That {effect.operation} is an effect was guessed. {overrule}" if effect.guess else ""
-
-
-def _require_certainty(effects: list[Effect], what: str) -> None:
-    for effect in effects:
-        if effect.guess == _UNSURE:
-            raise Unproven(
-                f"{effect.operation} on {effect.service} {what}, and it may or may not change "
-                "something. Give its route `effect: true` or `effect: false`, or make it a "
-                "`resource` if the agent looks before it creates"
-            )
+    overrule = f"We guessed that {effect.operation} must happen once. If not, say so in `assume`."
+    return f" {overrule}" if effect.guess else ""
 
 
 def _why_unclear(unclear: Unclear) -> str:
@@ -140,7 +178,8 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
 
     No evidence: no turn with an effect returned.
     """
-    for shortfall in _unexcused(evidence, changed=False):
+    lost = _unexcused(evidence, changed=False)
+    for shortfall in (each for each in lost if lost[each] is None):
         missing, turn = shortfall.missing.usual.effect, shortfall.missing.usual.request.turn
         silent = [f for f in evidence.failures if f not in evidence.error_log.reported]
         in_turn = [f for f in silent if f.request.turn == turn and f.stayed_failed]
@@ -166,41 +205,23 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
                 proof=[extra.effect, *evidence.history.of(events.FaultFired)[:1]],
                 about=extra.request,
             )
-
-
-def _raised_and_never_rerun(evidence: Evidence) -> str | None:
-    history = evidence.history
-    for end in history.of(events.TurnEnded):
-        takeovers = (s for s in history.of(events.TurnStarted) if s.turn == end.turn)
-        is_resumed = any(start.how == "resume" and start.t > end.t for start in takeovers)
-        later = {start.node for start in history.of(events.NodeStarted) if start.t > end.t}
-        if end.error and end.node and is_resumed and end.node not in later:
-            return end.node
-    return None
+    _ask(lost.values())
 
 
 def _fix_for_loss(evidence: Evidence, failure: events.Event | None) -> str:
     if evidence.is_only_reordered:
         return ORDER_ADVICE
-    how = failure.spoiled if isinstance(failure, events.Response) else None
-    if how in ("invalid_tool_json", "cut_stream", "unknown_tool"):
-        return (
-            "The model's reply was broken, so no tool ran. Check the reply, and its "
-            "`invalid_tool_calls`, and ask the model again."
-        )
-    if node := _raised_and_never_rerun(evidence):
-        return (
-            f"{node} raised and was not run again on resume, as happens when its router is what "
-            "raised. Make the call in the node, and route on the state."
-        )
-    # A failure in an attempt that raised was no secret, so it is not what hid the loss.
+    # A failure in an attempt that raised was no secret, and a spoiled 200 looked like none.
     raised = (end for end in evidence.history.of(events.TurnEnded) if end.error)
-    if failure is None or any(end.turn == failure.turn and end.t > failure.t for end in raised):
+    seemed_well = isinstance(failure, events.Response) and failure.status == 200
+    if (
+        failure is None
+        or seemed_well
+        or any(end.turn == failure.turn and end.t > failure.t for end in raised)
+    ):
         for fired in evidence.history.of(events.FaultFired):
             if fix := evidence.faults[fired.fault].why_lost(fired):
                 return fix
-    if failure is None and evidence.abandoned:
-        return "Leave no flag or lock from an unfinished run that makes the next one skip its work."
     if failure is None and evidence.history.of(events.Signal):
         return "Keep what is still to be done in state, not in the process."
     if path := evidence.scenario.observe.errors:
@@ -208,7 +229,12 @@ def _fix_for_loss(evidence: Evidence, failure: events.Event | None) -> str:
     return "Retry it, or log the failure in state and give that path as observe.errors."
 
 
-@check(default=True, harm="{who} can send {service} something else", tells_apart="states")
+@check(
+    default=True,
+    harm="{who} can send {service} something else",
+    compares=True,
+    tells_apart="states",
+)
 def no_changed_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
     """No other effect takes the place of a missing one.
 
@@ -216,7 +242,8 @@ def no_changed_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
 
     No evidence: no turn with an effect returned.
     """
-    for shortfall in () if evidence.is_edited else _unexcused(evidence, changed=True):
+    altered = {} if evidence.is_edited else _unexcused(evidence, changed=True)
+    for shortfall in (each for each in altered if altered[each] is None):
         assert shortfall.instead
         changed, usual = shortfall.instead.effect, shortfall.missing.usual.effect
         wrong_id = shortfall.missing.template.fits(shortfall.instead.identity)
@@ -228,20 +255,35 @@ def no_changed_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
             f"{changed.service} applied {words.effect(changed, first)}"
             + ("; an id in it is not the one that its other effects hold" if wrong_id else ""),
             expected=f"{words.effect(usual, first)}, as with no faults",
-            fix=_fix_for_change(evidence, changed),
+            fix=_fix_for_change(evidence),
             proof=[*evidence.history.of(events.FaultFired)[:1], changed],
             about=shortfall.instead.request,
         )
+    yield from _changed_content(evidence)
+    _ask(altered.values())
 
 
-def _fix_for_change(evidence: Evidence, changed: Effect) -> str:
-    if any(
-        r.spoiled == "cut_stream" and r.t < changed.t for r in evidence.history.of(events.Response)
-    ):
-        return (
-            "The model's stream was cut, and LangChain repairs arguments that are cut. Run no tool "
-            "from a reply that lacks its finish reason."
-        )
+def _changed_content(evidence: Evidence) -> Iterator[Finding]:
+    """A text may rightly tell of a failure, so it is compared only if the agent met none."""
+    placed = [(a, place) for a, place in evidence.ledger.places.items() if a.effect.content]
+    is_comparable = placed and not evidence.is_reordered and evidence.reworded_at == math.inf
+    for applied, place in placed if is_comparable and has_the_usual_replies(evidence) else ():
+        views = zip((*evidence.baseline.runs, evidence), (*place.runs, applied), strict=True)
+        *usual, now = (sample(v.reveal(a.effect.content), a.identity.span) for v, a in views)
+        for path in Template(usual).differences(now):
+            was, found = (leaves(a.effect.content).get(path) for a in (place.usual, applied))
+            if not evidence.is_renumbered(was, found) or was == found:
+                yield evidence.finding(
+                    f"{applied.effect.service} applied {words.effect(applied.effect)} with "
+                    f"{words.brief(found)}",
+                    expected=f"{words.brief(was)}, as with no faults",
+                    fix="Keep what a run decides in state, not in the process.",
+                    proof=[*evidence.history.of(events.FaultFired)[:1], applied.effect],
+                    about=applied.request,
+                )
+
+
+def _fix_for_change(evidence: Evidence) -> str:
     fix = ORDER_ADVICE if evidence.is_only_reordered else _DECIDE_EARLIER
     return f"{fix} If they may differ, narrow the service's `identity`."
 
@@ -257,7 +299,8 @@ def _fix_for_change(evidence: Evidence, changed: Effect) -> str:
 def effects(evidence: Evidence, counts: dict[str, int]) -> Iterator[Finding]:
     """Each service has exactly this many effects, as in `{payments: 1}`."""
     for service, count in counts.items():
-        applied = [effect for effect in evidence.history.of(Effect) if effect.service == service]
+        every = [effect for effect in evidence.effects if effect.service == service]
+        applied = [effect for effect in every if effect.is_counted]
         # With an input left unfinished, or sent twice, only "none at all" is still exact.
         is_loose = evidence.explored and evidence.abandoned and count
         if len(applied) != count and not is_loose:

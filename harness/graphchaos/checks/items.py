@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from graphchaos.evidence import Evidence
 from graphchaos.history import events, words
-from graphchaos.judging.evidence import Evidence
 from graphchaos.paths import dig
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.results import Finding

@@ -6,15 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from graphchaos.evidence import Evidence, HistoryView
 from graphchaos.history import events, words
 from graphchaos.history.cuts import holds_a_cut
-from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.history_view import HistoryView
 from graphchaos.paths import leaves
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.plugin.services import ScenarioView
 from graphchaos.results import Finding
-from graphchaos.trial import environment
 from graphchaos.values import Invalid
 
 _USER = ("user", "human")
@@ -55,7 +53,7 @@ def no_lost_messages(evidence: Evidence, _: bool) -> Iterator[Finding]:
     No evidence: no input has one, or the last turn did not return.
     """
     end, scenario = evidence.require_completion(), evidence.scenario
-    hidden = evidence.hidden and evidence.hidden.knowing(environment.secrets(scenario))
+    hidden = evidence.hidden and evidence.hidden.knowing(evidence.secrets)
     kept = Counter(_said_by_user(hidden.reveal(end.state) if hidden else end.state))
     sent = [(n, text) for n, each in enumerate(scenario.turns, 1) for text in _said_by_user(each)]
     sent = [(turn, text) for turn, text in sent if "${" not in text]

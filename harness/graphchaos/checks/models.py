@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from graphchaos.evidence import Attempt, Evidence
 from graphchaos.history.events import Tokens
-from graphchaos.judging.attempts import Attempt
-from graphchaos.judging.evidence import Evidence
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.results import Finding
 from graphchaos.values import Count
@@ -59,7 +58,7 @@ def _flaw(evidence: Evidence, attempt: Attempt) -> str | None:
     request, response = attempt.request, attempt.response
     if request.unanswered_tool_calls:
         return "no_result"
-    has_upstream = getattr(evidence.scenario.services[request.service], "upstream", None)
+    has_upstream = getattr(evidence.services[request.service], "upstream", None)
     is_refused = response is not None and response.status == 400
     return request.history_flaw if is_refused or not has_upstream else None
 

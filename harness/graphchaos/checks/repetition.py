@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from graphchaos.evidence import Evidence
 from graphchaos.history import events
-from graphchaos.judging.evidence import Evidence
 from graphchaos.plugin.faults import Repetition, Work
 
 
@@ -24,12 +24,6 @@ def repetition(evidence: Evidence, first: Work, again: Work) -> Repetition:
     is_redone = end and end.status == "ok" and (end.turn, end.task) == (again.turn, again.task)
     if is_redone and (failed := evidence.failed_write(first)):
         return _not_saved(node, failed)
-    if is_redone and node.rpartition("/")[2].startswith("__error_handler__"):
-        return Repetition(
-            "LangGraph ran the finished error handler again when the thread was resumed",
-            "Have the handler go to a node that has the effect.",
-            end,
-        )
     return _retried(evidence, first, again, end if end and end.t <= again.t else None)
 
 

@@ -8,9 +8,8 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from graphchaos.checks.selectors import Selector
+from graphchaos.evidence import Applied, Evidence
 from graphchaos.history import words
-from graphchaos.judging.applied import Applied
-from graphchaos.judging.evidence import Evidence
 from graphchaos.plugin.checks import NoEvidence, check, for_each
 from graphchaos.plugin.services import ScenarioView, undeclared
 from graphchaos.results import Finding
@@ -65,8 +64,8 @@ def _counted(applied: list[Applied], effect: str, need: str) -> list[tuple[Appli
     needs, needed, found, count = Selector.parse(effect), Selector.parse(need), [], 0
     for each in sorted(applied, key=lambda each: each.effect.t):
         # A refund is no payment, and needs none.
-        if needed.selects(each.request) and (needed.path or not each.undoes):
+        if needed.selects(each.request) and (needed.path or not each.effect.undoes):
             count += 1
-        elif needs.selects(each.request) and (needs.path or not each.undoes):
+        elif needs.selects(each.request) and (needs.path or not each.effect.undoes):
             found.append((each, count))
     return found

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from graphchaos.evidence import Evidence, HistoryView
 from graphchaos.history import words
 from graphchaos.history.events import Hangup, Request
-from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.history_view import HistoryView
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.plugin.services import undeclared
 from graphchaos.results import Finding

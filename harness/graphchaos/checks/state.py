@@ -7,25 +7,29 @@ from typing import Any
 
 from pydantic import Field
 
+from graphchaos.evidence import (
+    Change,
+    Evidence,
+    Ids,
+    Template,
+    equal,
+    has_the_usual_replies,
+    is_usual,
+    sample,
+)
 from graphchaos.history import words
 from graphchaos.history.cuts import holds_a_cut, is_cut_at
 from graphchaos.history.events import ProcessReady
 from graphchaos.history.redact import Redactor, is_redacted, without_digests
-from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.failures import is_usual
-from graphchaos.judging.reordering import Change
-from graphchaos.judging.same_replies import has_the_usual_replies
-from graphchaos.judging.shapes import equal
-from graphchaos.judging.variation import Ids, Template, sample
 from graphchaos.paths import MISSING, dig, leaves
 from graphchaos.plugin.checks import NoEvidence, check, for_each
 from graphchaos.plugin.schedules import ORDER_ADVICE
 from graphchaos.results import Finding
-from graphchaos.trial import environment
 from graphchaos.values import Many, Spec
 
 # The last message of a state, of an entrypoint's list, and of an OpenAI-compatible reply.
 _LAST_MESSAGE = ("messages.-1", "-1", "choices.0.message")
+_EMPTY: tuple[Any, ...] = (None, [], {})
 
 
 class AnswerExpectation(Spec):
@@ -65,13 +69,13 @@ def _as_text(value: Any, *, is_content: bool = False) -> str:
 
 def _true(evidence: Evidence, data: Any) -> Any:
     """With the scenario's own secrets in it too, since `expect` may quote one. Never show it."""
-    secrets = environment.secrets(evidence.scenario)
+    secrets = evidence.secrets
     return evidence.hidden.knowing(secrets).reveal(data) if evidence.hidden else data
 
 
 def _quoted(evidence: Evidence, wanted: Any, name: str = "") -> str:
     """Redacted before it is cut, since half of a secret would not be recognised."""
-    return words.brief(Redactor(environment.secrets(evidence.scenario)).data(wanted, name))
+    return words.brief(Redactor(evidence.secrets).data(wanted, name))
 
 
 @check(setting=AnswerExpectation, when_true={}, tells_apart="states")
@@ -141,6 +145,7 @@ def _value(evidence: Evidence, path: str, value: Any) -> Iterator[Finding]:
 @check(
     setting=Many[str],
     when_true=["."],
+    default=True,
     compares=True,
     follows=True,
     unprompted=True,
@@ -149,10 +154,12 @@ def _value(evidence: Evidence, path: str, value: Any) -> Iterator[Finding]:
 def same_state(evidence: Evidence, paths: list[str]) -> Iterator[Finding]:
     """The final state, or the paths given, equal the baseline's.
 
+    Unless it is stated, it judges only a trial in which the services' replies were the usual ones.
+
     No evidence: the last turn did not return, or a path is missing or varies by itself.
     """
     if not evidence.was_asked("same_state") and not has_the_usual_replies(evidence):
-        raise NoEvidence("the agent was told other things than with no faults")
+        raise NoEvidence("the services' replies differed from the run with no faults")
     return for_each(paths, lambda path: _same_value(evidence, path))
 
 
@@ -170,9 +177,19 @@ def _same_value(evidence: Evidence, path: str) -> Iterator[Finding]:
     )
     template = Template(usual)
     differences = list(dict.fromkeys(template.differences(found, Ids())))
+    was, now = usual[0].leaves, found.leaves
+    both = [
+        each for each in differences if each in was.keys() & now.keys() and was[each] != now[each]
+    ]
+    renumbered = {each for each in both if evidence.is_renumbered(was[each], now[each])}
+    differences = [each for each in differences if each not in renumbered]
     if not evidence.was_asked("same_state"):
         unsaved = {key for ready in evidence.history.of(ProcessReady) for key in ready.unsaved}
         differences = [each for each in differences if each.partition(".")[0] not in unsaved]
+        # A resumed run shows a key that nothing wrote as empty, where a whole run leaves it out.
+        differences = [
+            e for e in differences if not (was.get(e) in _EMPTY and now.get(e) in _EMPTY)
+        ]
     if differences:
         change = Change([each.leaves for each in usual], found.leaves)
         if evidence.is_reordered and not evidence.reordering.races([change]):
@@ -182,12 +199,12 @@ def _same_value(evidence: Evidence, path: str) -> Iterator[Finding]:
         # A key can be a secret too, so only a path that the saved state has is shown.
         shown = [leaves(None if value is MISSING else value) for value in (values[0], values[-1])]
         leaf = next((each for each in differences if each in shown[0] | shown[1]), ".")
-        was, now = (words.brief(flat[leaf]) if leaf in flat else "not set" for flat in shown)
+        before, after = (words.brief(flat[leaf]) if leaf in flat else "not set" for flat in shown)
         where = ".".join(part for part in (path, leaf) if part != ".") or "the state"
         more = f", and {len(differences) - 1} more values differ" if differences[1:] else ""
         yield evidence.finding(
-            f"{where} is {now}{more}",
-            expected=f"{was}, as with no faults",
+            f"{where} is {after}{more}",
+            expected=f"{before}, as with no faults",
             fix=ORDER_ADVICE
             if evidence.is_only_reordered
             else "Keep what a run decides in state, not in the process.",

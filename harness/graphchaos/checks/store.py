@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from graphchaos.evidence import (
+    Change,
+    Difference,
+    Evidence,
+    Failure,
+    differences,
+    has_the_usual_replies,
+    overwrite_of,
+)
 from graphchaos.history import events, words
 from graphchaos.history.events import StoreCall
-from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.failures import Failure
-from graphchaos.judging.reordering import Change
-from graphchaos.judging.same_replies import has_the_usual_replies
-from graphchaos.judging.store_items import Difference, differences, overwrite_of
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.plugin.schedules import ORDER_ADVICE
 from graphchaos.plugin.services import STORE
@@ -34,7 +38,7 @@ _STEADY_KEY = "Make the item's key from the work's own id, so that a second put 
 def same_store(evidence: Evidence, _: bool) -> Iterator[Finding]:
     """The long-term store ends as it does with no faults.
 
-    Unless it is stated or the search is `--all`, it judges only a trial with an `order` fault or
+    Unless it is stated or the search is whole, it judges only a trial with an `order` fault or
     one that names the store.
 
     No evidence: nothing was written to it, or the last turn did not return.

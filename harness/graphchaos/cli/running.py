@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -71,7 +72,7 @@ Python = Annotated[
     Option(metavar="PATH", help="The agent's environment. With no scenario, default: .venv."),
 ]
 Unconfined = Annotated[
-    bool, Option("--unconfined", help="With no scenario: let the agent write outside a copy.")
+    bool, Option("--unconfined", help="Let the agent change real files, and not a copy.")
 ]
 ShowOutput = Annotated[bool, Option("--show-output", help="Print what the agent prints and logs.")]
 Pdb = Annotated[
@@ -80,7 +81,7 @@ Pdb = Annotated[
 
 
 def _preparation(
-    arguments: list[str] | None, options: Options, *, unconfined: bool
+    arguments: list[str] | None, options: Options
 ) -> Callable[[], Awaitable[Sequence[Scenario] | WorkedOut]]:
     """Checks the arguments now. What it returns gives the scenarios, or works them out."""
     from graphchaos.onboarding.targets import find_targets, names_a_graph
@@ -89,8 +90,6 @@ def _preparation(
     graphs = list(filter(names_a_graph, arguments)) if arguments else ["."]
     if graphs and graphs != (arguments or graphs):
         raise UsageError(f"{graphs[0]} is a graph. Give either graphs or scenarios, not both.")
-    if unconfined and not graphs:
-        raise UsageError("--unconfined is for a run with no scenario. In one, write confine: false")
     targets = find_targets(graphs, str(options.python) if options.python else None)
     written = [] if graphs else find_scenarios(arguments or ())
 
@@ -102,7 +101,7 @@ def _preparation(
         def say(line: str) -> None:
             console().print(styled(line, "dim"), soft_wrap=True)
 
-        return for_a_run(await work_out_worlds(targets, options, say, confine=not unconfined))
+        return for_a_run(await work_out_worlds(targets, options, say))
 
     return prepare
 
@@ -132,7 +131,7 @@ def run(
 ) -> None:
     """Run scenarios under each durability mode."""
     options = _options(locals())
-    prepare = _preparation(paths, options, unconfined=unconfined)
+    prepare = _preparation(paths, options)
     from graphchaos.runs.session import run_scenarios
 
     async def start(progress: Progress) -> tuple[Run, Path]:
@@ -147,7 +146,9 @@ def explore(
         list[str] | None,
         Option(metavar="FAMILY", help="Add only these, such as kill,cancel,outage."),
     ] = None,
-    all: Annotated[bool, Option("--all", help="Add every family that applies.")] = False,
+    all: Annotated[
+        bool, Option("--all", help="Add every family, whatever `explore` says.")
+    ] = False,
     deploy_from: Annotated[
         str | None,
         Option("--from", metavar="FILE.py:NAME", help="Also start threads on this older graph."),
@@ -176,7 +177,7 @@ def explore(
 ) -> None:
     """Find every fault point and try each one."""
     options = _options(locals())
-    prepare = _preparation(paths, options, unconfined=unconfined)
+    prepare = _preparation(paths, options)
     from graphchaos.search.explorer import explore_scenarios
     from graphchaos.search.settings import Search
 
@@ -224,7 +225,7 @@ def report(
     baseline: BaselineFile = None,
     max_slowdown: Slowdown = None,
 ) -> None:
-    """Merge saved runs and render them again."""
+    """Merge saved runs, judge them under any new answers, and render them again."""
     from graphchaos.runs.merge import merge_runs
 
     _finish(*merge_runs(runs, out, baseline, max_slowdown))
@@ -257,10 +258,29 @@ def _conduct(
     except asyncio.CancelledError:  # Before there was a run to save.
         raise typer.Exit(INTERRUPTED) from None
     if not isinstance(result, Stopped):
-        _finish(*result)
+        _finish(*_with_answers(*result, options))
     if isinstance(result.cause, UsageError | HarnessError):
         raise result.cause
     _finish(result.run, result.folder, INTERRUPTED)
+
+
+def _with_answers(run: Run, folder: Path, options: Options) -> tuple[Run, Path]:
+    """On a terminal, asks the run's questions, saves the answers and judges it again."""
+    if not (run.questions and sys.stdin.isatty() and sys.stdout.isatty()):
+        return run, folder
+    from graphchaos.runs.judging_again import root_of
+    from graphchaos.runs.merge import merge_runs
+    from graphchaos.runs.questions import save_answers
+    from graphchaos.scenario.project import PROJECT_FILE
+    from graphchaos.terminal.questions import ask
+
+    if not (answers := ask(console(), run.questions)):
+        return run, folder
+    asking = {trial.scenario for trial in run.trials if trial.questions}
+    for root in {root_of(each) for each in run.scenarios if each.name in asking}:
+        save_answers(root / PROJECT_FILE, answers)
+        console().print(styled(f"\nSaved in {root / PROJECT_FILE}"), soft_wrap=True)
+    return merge_runs([folder], None, options.baseline, options.max_slowdown)
 
 
 def _finish(run: Run, folder: Path, code: int | None = None) -> NoReturn:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 
 from graphchaos.databases.base import Lease, Server
 from graphchaos.errors import UsageError
+from graphchaos.extras import PSYCOPG, install_command, install_extra
 
 REDIS_POOL = "redis pool"  # A whole server for each trial.
 _NEEDS = {
@@ -30,13 +31,13 @@ class Databases:
     async def prepare(self, kind: str) -> None:
         """Finds or starts the server for `postgres`, `redis` or `valkey`, before any trial."""
         if not all(map(_is_installed, _NEEDS[kind])):
-            raise UsageError(f"'{kind}' needs an extra: pip install 'graphchaos[{kind}]'")
+            raise UsageError(f"'{kind}' needs an extra: {install_extra(kind)}")
         await self._prepare(kind)
 
     async def prepare_bare_postgres(self) -> None:
         """The same server, where LangGraph's saver may not be installed."""
         if not _is_installed("psycopg"):
-            raise UsageError("'kind: postgres' needs a driver: pip install 'psycopg[binary]>=3.2'")
+            raise UsageError(f"'kind: postgres' needs a driver: {install_command(PSYCOPG)}")
         await self._prepare("postgres")
 
     async def _prepare(self, kind: str) -> None:

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from graphchaos.errors import UsageError
+from graphchaos.extras import install_extra
 from graphchaos.processes import container
 from graphchaos.processes.temporary_server import TemporaryServer
 
@@ -94,5 +95,5 @@ def redis(kind: str, stack: ExitStack, advice: str = "") -> TemporaryServer:
 def _require_containers(server: TemporaryServer, advice: str) -> None:
     if not container.is_available():
         raise UsageError(
-            f"there is no {server.name} here. {advice} Docker needs {container.GET_TESTCONTAINERS}."
+            f"there is no {server.name} here. {advice} Docker needs {install_extra('docker')}."
         )

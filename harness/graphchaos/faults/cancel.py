@@ -16,6 +16,11 @@ from graphchaos.plugin.services import ScenarioView
 from graphchaos.plugin.strategies import Addition, Survey, strategy
 from graphchaos.values import Invalid, PointName
 
+_UNFINISHED = (
+    "A new input can meet a thread in any state that a run passes through. Do not count on what a "
+    "later node of the last run would have done."
+)
+
 
 class _Walkaway(ProcessFault):
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
@@ -36,6 +41,9 @@ class _Walkaway(ProcessFault):
             return Repetition(f"the run was cancelled before {node} was saved, so it ran again")
         return Repetition(f"the user left that run unfinished, and the next input ran {node} again")
 
+    def why_lost(self, fired: events.FaultFired) -> str:
+        return _UNFINISHED if self.abandons_the_turn else ""
+
     def diagnose(
         self, fired: events.FaultFired, end: events.TurnEnded | events.TrialEnded, history: History
     ) -> Diagnosis | None:
@@ -44,11 +52,7 @@ class _Walkaway(ProcessFault):
         )
         if failed or not self.abandons_the_turn:
             return None
-        return Diagnosis(
-            "A new input can meet a thread in any state that a run passes through. Release locks "
-            "in `finally`, and do not count on what a later node of the last run would have set.",
-            "the run before it was left unfinished",
-        )
+        return Diagnosis(_UNFINISHED, "the run before it was left unfinished")
 
 
 class Cancel(_Walkaway):

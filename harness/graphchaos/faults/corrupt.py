@@ -80,6 +80,14 @@ class Corrupt(RequestFault):
             exchange.fired(self)
             exchange.spoil(spoiled, self.how)
 
+    def why_lost(self, fired: events.FaultFired) -> str:
+        if self.how not in ("invalid_tool_json", "cut_stream", "unknown_tool"):
+            return ""
+        return (
+            "The model's reply was broken, so no tool ran. Check the reply, and its "
+            "`invalid_tool_calls`, and ask the model again."
+        )
+
     def diagnose(
         self, fired: events.FaultFired, end: events.TurnEnded | events.TrialEnded, history: History
     ) -> Diagnosis | None:

@@ -18,7 +18,7 @@ def store(survey: Survey) -> Iterator[Addition]:
 
     The last, because only later does a read have something to miss.
     """
-    is_the_users_own = STORE in survey.services
+    is_the_users_own = STORE in survey.scenario.services
     if is_the_users_own or not survey.arrivals or not survey.is_first_mode:
         return
     calls = [call for call in survey.history.of(events.StoreCall) if not call.in_batch]

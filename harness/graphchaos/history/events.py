@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 EVENT_TYPES: dict[str, type[Event]] = {}
+UNSEEN = "UNSEEN"  # The method of a write that was noticed afterwards. Process 0 is nobody known.
 
 
 @dataclass(kw_only=True)
@@ -39,7 +40,7 @@ class TrialEnded(Event, type="trial_ended"):
 
 @dataclass(kw_only=True)
 class ProcessStarted(Event, type="process_started"):
-    pass
+    calendar_s: float = 0.0  # How far its calendar was moved from that of the trial.
 
 
 @dataclass(kw_only=True)
@@ -248,6 +249,7 @@ class Request(Event, type="request"):
     # Equal for the same request. None if a link fault kept it from the gate.
     fingerprint: str | None = None
     key: str | None = None  # A digest of its idempotency key.
+    offered_key: str | None = None  # A digest of one that it carries, honoured or not.
     key_implied: bool = False  # The service made that key from the request's content.
     credentials: int = 0  # Equal for requests to a service that carry the same keys and tokens.
     node: str | None = None
@@ -286,11 +288,24 @@ class Effect(Event, type="effect"):
     identity: dict[str, Any]
     stored: bool = False  # A part of what the service kept at the end. `request` last wrote it.
     guess: str = ""  # `guessed` or `unsure`, if nobody has confirmed that it is an effect.
+    opaque: bool = False  # It is a file that we cannot read, known only by its digest.
+    subject: str = ""  # What `assume` calls it.
+    likely: str = ""  # The answer that its words suggest. That may raise a question, and no more.
+    outcome: str = "ok"  # Or `unknown`.
+    replaces: str = ""  # Effects with the same one here overwrite each other.
+    undoes: bool = False
+    content: Any = None  # Such as a mail's text.
+    serials: list[int] = field(default_factory=list)  # The numbers that sequences gave it.
+    expires: bool = False
+
+    @property
+    def is_counted(self) -> bool:
+        return self.outcome == "ok" and not self.expires
 
 
 @dataclass(kw_only=True)
 class Outlet(Event, type="outlet"):
-    """A task did something to the world where no service is watching."""
+    """A task started a program, or wrote something real in a trial that is not confined."""
 
     kind: str  # file, sqlite, postgres or program
     subject: str  # A path, an address or a program's name.

@@ -13,7 +13,7 @@ from graphchaos import limits
 from graphchaos.history import events
 from graphchaos.history.secret_names import DESCRIPTIONS, is_count, is_secret_field
 from graphchaos.history.secret_names import is_secret_setting as is_secret_setting
-from graphchaos.history.secret_text import MASK, SCHEME, Span, find_secrets
+from graphchaos.history.secret_text import MASK, SCHEME, Span, find_secrets, in_path
 from graphchaos.history.secret_values import SecretValues
 
 REDACTED = "[redacted]"
@@ -24,6 +24,7 @@ _KEYED = "k"  # Starts a request's digest once it is under the run's key. The ga
 _FIELDS = frozenset(
     {"path", "query", "headers", "body", "operation", "identity", "state", "error", "traceback"}
     | {"entries", "carried", "output", "message", "label", "arguments", "question", "text"}
+    | {"subject", "content", "replaces"}
 )
 _SETTINGS = ("headers", "env")  # Mappings whose keys are the names of settings.
 
@@ -112,6 +113,7 @@ class Redactor:
         """Redacts in place."""
         redaction = _Redaction(self._given, self._key)
         fields = [(event, *field) for event in recorded for field in _fields(event)]
+        redaction.ids = _handed_out(recorded)
         for _, name, value in fields:
             redaction.learn(f"?{value}" if name == "query" else value, name)
         for event, name, value in fields:
@@ -122,7 +124,8 @@ class Redactor:
             setattr(event, name, value)
         for event in recorded if self._key else ():
             if isinstance(event, events.Request):
-                event.fingerprint, event.key = map(self._keyed, (event.fingerprint, event.key))
+                digests = event.fingerprint, event.key, event.offered_key
+                event.fingerprint, event.key, event.offered_key = map(self._keyed, digests)
         learnt = (value for value in redaction.learnt.values if not redaction.is_given(value))
         return Hidden(redaction.originals, learnt, self._key)
 
@@ -143,6 +146,7 @@ class _Redaction:
         self._given, self._key = given, key
         self.learnt = SecretValues()
         self.originals: dict[str, Any] = {}
+        self.ids: set[str] = set()  # These stand in paths, and are no secrets.
         # A history says the same things again and again.
         self._spans: dict[str, list[Span]] = {}
         self._hidden: dict[str, str] = {}
@@ -164,15 +168,17 @@ class _Redaction:
             for cookie in str(value).split(";") if "cookie" in under.lower() else ():
                 self.learnt.add(_masked(cookie.partition("=")[2]))
         elif isinstance(value, str) and value not in self._spans:
-            self._spans[value] = self._read(_masked(value))
+            self._spans[value] = self._read(_masked(value), is_path=name == "path")
             if "%22" in value or "%3D" in value:  # JSON or a URL, inside a form.
                 self._read(unquote_plus(_masked(value)))
 
-    def _read(self, text: str) -> list[Span]:
-        spans = find_secrets(text)
-        for span in spans:
-            if span.sure:
-                self.learnt.add(text[span.start : span.end])
+    def _read(self, text: str, *, is_path: bool = False) -> list[Span]:
+        spans = [*find_secrets(text), *(in_path(text) if is_path and text[:1] == "/" else ())]
+        spans = [s for s in spans if not (s.in_path and text[s.start : s.end] in self.ids)]
+        for span in (each for each in spans if each.sure):
+            self.learnt.add(secret := text[span.start : span.end])
+            if span.in_path:  # It may have a word in front, as in /botTOKEN.
+                self.learnt.add(re.sub("^[a-z]{1,4}", "", secret))
         return spans
 
     def hide(self, value: Any, name: str, under: str = "") -> Any:
@@ -233,6 +239,20 @@ class _Redaction:
         if keep:
             self.originals[marker] = value
         return marker
+
+
+def _handed_out(recorded: list[events.Event]) -> set[str]:
+    """The ids in paths that a reply had given before any request used them, and not in a URL."""
+    replies: list[str] = []
+    is_an_id: dict[str, bool] = {}
+    for event in sorted(recorded, key=lambda event: event.t):
+        if isinstance(event, events.Response):
+            replies.append(event.body)
+        elif isinstance(event, events.Request):
+            words = {event.path[span.start : span.end] for span in in_path(event.path)}
+            for word in words - is_an_id.keys():
+                is_an_id[word] = any(f'"{word}"' in body for body in reversed(replies))
+    return {word for word, is_one in is_an_id.items() if is_one}
 
 
 def _fields(event: events.Event) -> Iterator[tuple[str, Any]]:

@@ -31,6 +31,7 @@ class Span(NamedTuple):
     start: int
     end: int
     sure: bool = True  # False for a plain word, which elsewhere is ordinary text.
+    in_path: bool = False  # A service may have handed it out as an id.
 
 
 _Found = tuple[list[Span], int]  # And where to read on.
@@ -97,6 +98,12 @@ _SHAPE = re.compile(
 )
 _LONGEST_REMEMBERED = 4096
 _URL_PASSWORD = re.compile(r"""://[^\s/:@]{0,200}:([^\s/"']{1,400})@""")
+_URL_PATH = re.compile(r"""https?://[^\s/"'<>]+(/[^\s"'<>?#\\]*)""")
+_LONG_WORD = re.compile(r"(?<![\w-])[A-Za-z0-9_-]{20,}")
+_CHARACTER_RUNS = re.compile(r"[A-Z][a-z]+|[a-z]+|[A-Z]+|[0-9]+")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# The rest of a line, up to the next `name:` or `name=`, or the end of the string that holds it.
+_MORE_WORDS = re.compile(r"""(?:,? +(?![\w.-]{1,60} ?[=:])[^\s"\\;<]+){1,24}""")
 
 
 def find_secrets(text: str) -> list[Span]:
@@ -112,7 +119,25 @@ def _find(text: str) -> list[Span]:
 _find_again = functools.lru_cache(1024)(_find)
 
 
+def in_path(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
+    """The long random segments of a URL's path, such as a bot's token or a webhook's."""
+    for word in _LONG_WORD.finditer(text, start, len(text) if end is None else end):
+        if _is_random(word[0]):
+            yield Span(*word.span(), in_path=True)
+
+
+def _is_random(word: str) -> bool:
+    """Its kinds of character alternate, as those of a slug or a date do not."""
+    longest = max(re.split("[-_]", word), key=len)
+    if _UUID.search(word) or len(longest) < 12:
+        return False
+    runs = _CHARACTER_RUNS.findall(word)
+    return len(runs) >= 6 and sum(map(len, runs)) / len(runs) < 3.9
+
+
 def _shaped(text: str) -> Iterator[Span]:
+    for match in _URL_PATH.finditer(text) if "://" in text else ():
+        yield from in_path(text, *match.span(1))
     for match in _URL_PASSWORD.finditer(text) if "@" in text else ():
         yield Span(*match.span(1), sure=not _is_word(match[1]))
     for match in _SHAPE.finditer(text) if any(hint in text for hint in _SHAPE_HINTS) else ():
@@ -271,7 +296,18 @@ class _Value:
         is_folder = name.endswith("pwd") and value.startswith("/")
         # "the token is fresh" is prose, but "the password is swordfish" is not.
         is_prose = kind in ("verb", "tight") and _is_word(value) and not re.search("pass|pwd", name)
-        if is_code or is_folder or is_prose or MASK in value or ORDINARY.fullmatch(value):
+        if is_code or is_folder or is_prose or MASK in value:
             return [], resume
-        sure = kind == "equals" or not _is_word(value)
-        return self._span(start, start + len(value), sure=sure), resume
+        spans = []
+        if not ORDINARY.fullmatch(value):
+            spans = self._span(
+                start, start + len(value), sure=kind == "equals" or not _is_word(value)
+            )
+        # A passphrase has several words. After "is", an ordinary word begins a sentence.
+        has_words = re.search("pass|pwd|secret", name) and text[resume - 1 : resume] not in ";."
+        if has_words and value and (spans or kind == "colon"):
+            end = _end_of(_MORE_WORDS, text, resume)
+            phrase = text[start:end].rstrip(".:,)]}>'")
+            if end > resume and not all(map(ORDINARY.fullmatch, phrase.split())):
+                return [*spans, *self._span(start, start + len(phrase))], end
+        return spans, resume

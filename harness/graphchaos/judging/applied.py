@@ -8,13 +8,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from graphchaos.history import events
+from graphchaos.history.redact import without_digests
 from graphchaos.judging.attempts import Attempt
 from graphchaos.judging.history_view import HistoryView
 from graphchaos.judging.variation import Sample, sample, without_ids
-
-# Counting its attempts is what a fault makes an agent do, so the count is no part of an effect.
-_ATTEMPT = re.compile(r"(^|\.)(attempts?|try|retry)[-_]?(no|num|number|count)?$", re.IGNORECASE)
-_UNDOING = re.compile(r"(?<![a-z])(refund|cancel|void|revers|revoke|rollback|undo)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,11 +37,6 @@ class Applied:
         operation = self.effect.operation
         return self.effect.service, route(self.request) if "*" in operation else operation
 
-    @property
-    def undoes(self) -> bool:
-        words = f"{self.effect.operation} {self.request.path}"
-        return self.request.method == "DELETE" or bool(_UNDOING.search(words))
-
     def shares_task(self, other: Applied) -> bool:
         return _task(self.request) == _task(other.request)
 
@@ -63,7 +55,7 @@ def _task(request: events.Request) -> tuple[int, str | None]:
 
 
 def route(request: events.Request) -> str:
-    path = re.sub(r"(?<=/)\d+(?=/|$)", "…", without_ids(request.path))
+    path = re.sub(r"(?<=/)\d+(?=/|$)", "…", without_ids(without_digests(request.path)))
     return f"{request.method} {path}"
 
 
@@ -75,19 +67,24 @@ def applied_in(view: HistoryView) -> list[Applied]:
         if attempt.request.key and attempt.good and attempt.response and attempt.response.replayed:
             replays[attempt.request.service, attempt.request.key].append(attempt)
     found = []
-    for effect in view.history.of(events.Effect):
+    for effect in view.effects:
         request = view.requests[effect.request]
         identity = sample(view.reveal(effect.identity), view.span_until(request))
-        for path, value in list(identity.leaves.items()):
-            if _ATTEMPT.search(path) and re.fullmatch(r"\d\d?|true|false", str(value).lower()):
-                del identity.leaves[path]
         carriers = [attempts[request.id], *replays[effect.service, request.key or ""]]
         ends = [*(each.response.t for each in carriers[1:] if each.response), math.inf]
         if effect.stored:  # No key settles it, but its task has, once it has been through again.
             ends[-1] = view.redone_by(request)
         unknowns = (_unknown(view, *each) for each in zip(carriers, ends, strict=True))
         found.append(Applied(effect, request, identity, list(filter(None, unknowns))))
-    return sorted(found, key=lambda applied: applied.request.t)
+    found.sort(key=lambda applied: applied.request.t)
+    return [each for each in found if not _is_overwritten(each, found)]
+
+
+def _is_overwritten(applied: Applied, every: list[Applied]) -> bool:
+    """The agent did not know that it had been applied, and sent one that takes its place."""
+    target = applied.kind, applied.effect.replaces
+    later = (e for e in every if (e.kind, e.effect.replaces) == target and e is not applied)
+    return bool(applied.effect.replaces) and any(map(applied.unknown_to, later))
 
 
 def _unknown(view: HistoryView, attempt: Attempt, until: float) -> Unknown | None:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphchaos.history.events import Doubt, Effect, PointReached
+from graphchaos.history.events import Doubt, PointReached
 from graphchaos.judging.applied import Applied, applied_in
 from graphchaos.judging.history_view import HistoryView
 from graphchaos.judging.variation import Template
@@ -27,7 +27,7 @@ class Expected:
 
 
 def _counts(view: HistoryView) -> Counter[tuple[str, str]]:
-    return Counter((effect.service, effect.operation) for effect in view.history.of(Effect))
+    return Counter((effect.service, effect.operation) for effect in view.effects)
 
 
 class Baseline:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from graphchaos.judging.applied import Applied
@@ -12,7 +12,14 @@ from graphchaos.judging.ledger import Duplicate
 
 def duplicates(evidence: Evidence) -> list[Duplicate]:
     found = [each for each in evidence.ledger.duplicates if not _is_meant(evidence, each)]
-    return found + ([] if evidence.faults else list(_with_no_faults(evidence)))
+    found += [] if evidence.faults else _with_no_faults(evidence)
+    return [each for each in found if not _is_repeatable(evidence, each)]
+
+
+def _is_repeatable(evidence: Evidence, duplicate: Duplicate) -> bool:
+    first, again = duplicate.first.effect, duplicate.again.effect
+    is_the_same = (first.replaces, first.identity) == (again.replaces, again.identity)
+    return bool(again.replaces and is_the_same) or evidence.answer_for(again) == "repeatable"
 
 
 def is_asked_anew(evidence: Evidence, first: Applied, later: Applied) -> bool:
@@ -35,13 +42,14 @@ def _is_meant(evidence: Evidence, duplicate: Duplicate) -> bool:
 def _with_no_faults(evidence: Evidence) -> Iterator[Duplicate]:
     """The very same request again in one turn, or the same effect from a task that ran again."""
     stated = evidence.scenario.expect.effect_counts
+    counts = Counter(effect.service for effect in evidence.effects)
     identical: dict[object, list[Applied]] = defaultdict(list)
     unrepeated: dict[object, list[Applied]] = defaultdict(list)
     for applied, place in sorted(
         evidence.ledger.places.items(), key=lambda each: each[0].request.t
     ):
         request = applied.request
-        if stated.get(request.service) == evidence.effect_counts[request.service]:
+        if stated.get(request.service) == counts[request.service]:
             continue
         alike = identical[request.turn, applied.kind, request.fingerprint]
         in_task = unrepeated[request.turn, applied.kind, request.task]

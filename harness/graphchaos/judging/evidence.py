@@ -16,6 +16,12 @@ from graphchaos.judging.excuses import Control, Excuses
 from graphchaos.judging.failures import Failure, failures_in
 from graphchaos.judging.history_view import HistoryView
 from graphchaos.judging.ledger import Ledger, Shortfall
+from graphchaos.judging.renumbering import (
+    Trades,
+    differs_only_in_numbering,
+    is_renumbered,
+    serial_trades,
+)
 from graphchaos.judging.reordering import Reordering
 from graphchaos.judging.retry_finder import Retry, retries_in
 from graphchaos.paths import MISSING, dig
@@ -24,6 +30,7 @@ from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.services import Service
 from graphchaos.results import Citation, Finding
 from graphchaos.scenario import Scenario
+from graphchaos.scenario.secrets import secrets_of
 
 _MOST_EVIDENCE = 8
 
@@ -41,7 +48,7 @@ class Evidence(HistoryView):
         alternative: Alternative | None = None,
         explored: bool = False,
     ) -> None:
-        super().__init__(view.history, view.hidden)
+        super().__init__(view.history, view.hidden, scenario.assume)
         self.control = control
         self.alternative = alternative
         self.explored = explored  # Nobody wrote `expect` with these faults in mind.
@@ -103,8 +110,22 @@ class Evidence(HistoryView):
     def shortfalls(self) -> list[Shortfall]:
         """A turn that did not return has lost nothing: its caller knows."""
         short = (s for s in self.ledger.shortfalls if s.missing.usual.request.turn in self.returned)
+        short = (s for s in short if not differs_only_in_numbering(self, s, self._serial_trades))
         found = list(filter(self._is_owed, short))
         return self.reordering.harmful(found, self.ledger) if self.is_reordered else found
+
+    @cached_property
+    def _serial_trades(self) -> Trades:
+        return serial_trades(self.ledger)
+
+    def is_renumbered(self, was: Any, now: Any) -> bool:
+        """Whether two values differ only in numbers that a sequence gave the same rows."""
+        return is_renumbered(was, now, self._serial_trades)
+
+    @property
+    def secrets(self) -> list[str]:
+        """The scenario's own, which `expect` may quote. Never show them."""
+        return list(secrets_of(self.scenario))
 
     def _is_owed(self, shortfall: Shortfall) -> bool:
         turn = shortfall.missing.usual.request.turn
@@ -123,7 +144,7 @@ class Evidence(HistoryView):
 
     @property
     def _asked_a_model(self) -> bool:
-        services = self.scenario.services
+        services = self.services
         return any(services[request.service].is_model for request in self.requests.values())
 
     @cached_property

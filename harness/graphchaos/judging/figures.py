@@ -10,6 +10,7 @@ from graphchaos.history import events
 from graphchaos.judging import remarks
 from graphchaos.judging.duplicates import duplicates
 from graphchaos.judging.evidence import Evidence
+from graphchaos.judging.questions import about_duplicate, about_shortfall
 from graphchaos.judging.recovery import recovery
 from graphchaos.judging.tokens import token_use
 from graphchaos.judging.trips import trip_counts
@@ -27,8 +28,10 @@ def with_effects(scenario: Scenario) -> list[str]:
 def figures(evidence: Evidence) -> dict[str, Any]:
     history, recovered = evidence.history, recovery(evidence)
     no_effects = dict.fromkeys(with_effects(evidence.scenario), 0)
-    doubled = Counter(each.again.effect.service for each in duplicates(evidence))
-    lost = Counter(s.missing.usual.effect.service for s in evidence.shortfalls if s.instead is None)
+    sure = (each for each in duplicates(evidence) if not about_duplicate(evidence, each))
+    doubled = Counter(each.again.effect.service for each in sure)
+    gone = (s for s in evidence.shortfalls if not (s.instead or about_shortfall(evidence, s)))
+    lost = Counter(each.missing.usual.effect.service for each in gone)
     requests = Counter(request.service for request in evidence.requests.values())
     writes, is_graph = history.of(events.Write), evidence.scenario.command is None
     return {

@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,11 @@ from typing import Any
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.history.redact import Hidden
+from graphchaos.judging.answers import answer_for, counted_effects, subject_of
 from graphchaos.judging.attempts import Attempt, attempts_in
 from graphchaos.judging.times import Span
 from graphchaos.paths import MISSING, dig
+from graphchaos.results import Answer
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,24 @@ def names(entry: Any, word: str) -> bool:
 
 
 class HistoryView:
-    def __init__(self, history: History, hidden: Hidden | None = None) -> None:
+    def __init__(
+        self,
+        history: History,
+        hidden: Hidden | None = None,
+        assume: Mapping[str, Answer] | None = None,
+    ) -> None:
         self.history = history
         self.hidden = hidden
+        self.assume = assume or {}
+        self.name: str | None = None  # Its file in the run folder, if it was saved.
+
+    @cached_property
+    def effects(self) -> list[events.Effect]:
+        """Those that count, given the user's answers."""
+        return counted_effects(self.history, self.assume)
+
+    def answer_for(self, record: events.Effect | events.Outlet) -> Answer | None:
+        return answer_for(subject_of(record), self.assume)
 
     def reveal(self, data: Any) -> Any:
         """A part of the history with its secrets back in it: to compare, and never to show."""
@@ -51,7 +69,8 @@ class HistoryView:
 
     def span_until(self, event: events.Event) -> Span:
         wall = self.history.of(events.TrialStarted)[0].wall
-        return Span(wall, wall + event.t)
+        moved = [0.0, *(start.calendar_s for start in self.history.of(events.ProcessStarted))]
+        return Span(wall + min(moved), wall + event.t + max(moved))
 
     @cached_property
     def timeout(self) -> events.TrialEnded | None:
@@ -98,7 +117,7 @@ class HistoryView:
 
     @cached_property
     def effect_counts(self) -> Counter[str]:
-        return Counter(effect.service for effect in self.history.of(events.Effect))
+        return Counter(effect.service for effect in self.effects if effect.is_counted)
 
     @cached_property
     def reruns(self) -> list[Rerun]:

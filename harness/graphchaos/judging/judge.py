@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from graphchaos.history import events
 from graphchaos.judging.evidence import Evidence
-from graphchaos.plugin.checks import NoEvidence, Unproven
+from graphchaos.plugin.checks import NoEvidence, Unanswered, Unproven
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.registry import mishap
-from graphchaos.results import Finding, Verdict
+from graphchaos.results import Finding, Question, Verdict
 
 
 @dataclass
@@ -18,12 +18,13 @@ class Judgement:
     findings: list[Finding] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     unfired: list[Fault] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
         if any(not finding.known for finding in self.findings):
             return "fail"
-        return "inconclusive" if self.reasons or self.unfired else "pass"
+        return "inconclusive" if self.reasons or self.unfired or self.questions else "pass"
 
     def add(self, finding: Finding) -> None:
         """One finding for each cause: ten hasty retries are one bug."""
@@ -70,10 +71,19 @@ def judge(evidence: Evidence) -> Judgement:
             requested = name in expect.stated and not only_a_baseline and not explored
             if (requested or check.needs_evidence) and not doubts and not judgement.unfired:
                 judgement.reasons.append(f"{name} had no evidence: {why}")
+        except Unanswered as asked:
+            subjects = {question.subject for question in judgement.questions}
+            new = {q.subject: q for q in reversed(asked.questions) if q.subject not in subjects}
+            judgement.questions += reversed(new.values())
         except Unproven as why:
             judgement.reasons.append(str(why))
         except Exception as error:
             judgement.reasons.append(f"{name} crashed: {type(error).__name__}: {error}")
+    # A state that differs after another failure is that failure again, unless it was asked about.
+    echoes = {c.name for c in expect.enabled() if c.follows and c.name not in expect.stated}
+    judgement.findings = [
+        f for f in judgement.findings if f.check not in echoes
+    ] or judgement.findings
     return judgement
 
 

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
+from graphchaos.hints import UNDOING
 from graphchaos.history import events
 from graphchaos.judging.applied import Applied, applied_in
 from graphchaos.judging.baseline import Baseline, Expected
@@ -163,7 +164,8 @@ class Ledger:
         for between in self._before(again):
             if between is first:
                 break
-            if between.undoes and not again.undoes and between not in self.places:
+            may_undo = between.effect.undoes or between.effect.likely == UNDOING
+            if may_undo and between.kind != again.kind and between not in self.places:
                 return self.unclear.append(Unclear(first, again, between))
         return self.duplicates.append(Duplicate(first, again, alike or [first, again], right))
 
@@ -194,11 +196,13 @@ class Ledger:
         self.extras = left
         for extra in left if not self._edited else ():
             unknown = (each for each in self._before(extra) if each.unknown_to(extra))
-            if not extra.undoes and (earlier := next(unknown, None)):
+            # One refund does not undo another.
+            unknown = (each for each in unknown if each.effect.undoes or not extra.effect.undoes)
+            if earlier := next(unknown, None):
                 self.unclear.append(Unclear(earlier, extra))
 
     def _twin_of(self, stranger: Applied, extras: list[Applied]) -> Applied | None:
-        """The effect that it does again, or that does it again, whatever their bodies."""
+        """Returns the other effect of the same operation, ignoring request bodies."""
         before = [each for each in self._before(stranger) if each.kind == stranger.kind]
         own_place = _fills_a_gap(self._missing, stranger)
         for earlier in before if not self._edited else ():

@@ -77,7 +77,7 @@ def _steady_words(expected: Expected) -> str:
         if one != "null" or other != "null":
             stated.append(f"{path}={one if one == other else '…'}")
     effect = expected.usual.effect
-    text = f"{effect.service} {effect.operation} ({', '.join(stated)})"
+    text = f"{effect.service} {without_digests(effect.operation)} ({', '.join(stated)})"
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}… #{_digest(text)}"
 
 

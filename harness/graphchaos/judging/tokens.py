@@ -27,7 +27,7 @@ def token_use(evidence: Evidence) -> dict[str, TokenUse] | None:
         model.input += tokens.input
         model.output += tokens.output
         model.wasted += (tokens.input + tokens.output) * wasted
-        service = evidence.scenario.services[tokens.service]
+        service = evidence.services[tokens.service]
         if (cost := service.cost(tokens.model, tokens.input, tokens.output)) is not None:
             model.cost = (model.cost or 0.0) + cost
             model.wasted_cost = (model.wasted_cost or 0.0) + cost * wasted

@@ -7,6 +7,7 @@ import socket
 from contextlib import ExitStack
 
 from graphchaos.errors import HarnessError, UsageError
+from graphchaos.extras import install_extra
 from graphchaos.network.toxiproxy import Toxiproxy
 from graphchaos.processes import container
 from graphchaos.processes.temporary_server import TemporaryServer
@@ -25,7 +26,7 @@ class DockerToxiproxy(Toxiproxy):
 
     def __init__(self) -> None:
         if not container.is_available():
-            raise UsageError(f"--network docker needs an extra: {container.GET_TESTCONTAINERS}")
+            raise UsageError(f"--network docker needs an extra: {install_extra('docker')}")
         with ExitStack() as stack:
             server = TemporaryServer("Toxiproxy's container", stack)
             image = os.environ.get("CHAOS_TOXIPROXY_IMAGE") or IMAGE

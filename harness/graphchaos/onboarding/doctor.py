@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from graphchaos.databases.local_servers import postgres_binaries
 from graphchaos.errors import HarnessError, UsageError
+from graphchaos.extras import PSYCOPG, install_command, install_extra
 from graphchaos.network import SERVER, open_network
 from graphchaos.network.base import GET_TOXIPROXY
 from graphchaos.processes import interpreter
@@ -93,23 +94,23 @@ def _confinement() -> Part:
     except UsageError as error:
         return Part("broken", "confinement", str(error))
     if level != "python":
-        return Part("ok", "confinement", f"{level}, for confine: true")
+        return Part("ok", "confinement", level)
     why = levels.obstacle("landlock") or f"{levels.VARIABLE} says so"
-    detail = f"python only ({why}). A confined agent cannot run programs or native clients."
+    detail = f"python only ({why}). The agent can run no native client, and no program but Python."
     return Part("missing", "confinement", detail)
 
 
 def _extra(extra: str, use: str) -> Part:
     if found := _version(_EXTRAS[extra]):
         return Part("ok", extra, f"{_EXTRAS[extra]} {found}, for {use}")
-    return Part("missing", extra, f"For {use}: pip install 'graphchaos[{extra}]'")
+    return Part("missing", extra, f"For {use}: {install_extra(extra)}")
 
 
 def _data_kinds(redis_binary: str | None) -> Iterator[Part]:
     """They need no saver, and `kind: redis` never uses the user's server."""
     named = os.environ.get("CHAOS_POSTGRES_URL") and "the server in CHAOS_POSTGRES_URL (not tried)"
     if not _version("psycopg"):
-        yield Part("missing", "kind: postgres", "pip install 'psycopg[binary]>=3.2'")
+        yield Part("missing", "kind: postgres", install_command(PSYCOPG))
     else:
         yield _data_server("kind: postgres", named or postgres_binaries())
     yield _data_server("kind: redis", redis_binary)

@@ -29,7 +29,7 @@ def write_scenarios(
         raise UsageError(f"{files}: there already, and left as it is")
     written = []
     wanted = targets if show_existing else new
-    for world in asyncio.run(work_out_worlds(wanted, Options(), say, confine=confine)):
+    for world in asyncio.run(work_out_worlds(wanted, Options(unconfined=not confine), say)):
         home.mkdir(exist_ok=True)
         for name, _, text in files_of(world, home):
             file = home / f"{name}.yaml"

@@ -12,6 +12,7 @@ from graphchaos.onboarding.world import dotenv
 from graphchaos.onboarding.world.target import Target
 from graphchaos.processes import interpreter
 from graphchaos.scenario import project
+from graphchaos.scenario.load import read_project_file
 from graphchaos.values import Invalid
 
 _PLAIN_NAMES = ("graph", "builder", "app", "agent", "workflow")
@@ -47,6 +48,11 @@ def _graphs(argument: str) -> list[tuple[str, str]]:
         where, name = project.split_reference(argument)
         is_plain = where.endswith(".py") and name in _PLAIN_NAMES
         return [(_title(Path(where).resolve()) if is_plain else name, argument)]
+    stated = read_project_file(path)[1] if path.is_dir() else None
+    if stated and stated.command:
+        raise Invalid(f"{project.PROJECT_FILE} has a command, so name it: chaos run chaos.yaml")
+    if stated and stated.graph:
+        return _graphs(project.anchor(stated.graph, path))
     manifest = path if path.name == project.MANIFEST else path / project.MANIFEST
     listed = project.read_manifest(manifest).get("graphs") if manifest.is_file() else None
     found = [(name, f"{manifest}:{name}") for name in listed or ()] or [
@@ -74,7 +80,9 @@ def _target(name: str, reference: str, python: str | None) -> Target:
     files = [*([stated] if isinstance(stated, str) else []), ".env", ".env.example"]
     env = dotenv.stand_ins([root / file for file in files])
     place = Path(where) if project.is_file(where) else where
-    return Target(name, place, attribute, root, env, _environment(root, python))
+    return Target(
+        name, place, attribute, root, env, _environment(root, python), read_project_file(root)[0]
+    )
 
 
 def _environment(root: Path, given: str | None) -> Path | None:

@@ -1,6 +1,14 @@
 """What a plug-in is made of. docs/plugins.md describes these names, which are all public."""
 
-from graphchaos.plugin.checks import Check, Evidence, NoEvidence, check
+from graphchaos.plugin.checks import (
+    Check,
+    Evidence,
+    NoEvidence,
+    Unanswered,
+    Unproven,
+    check,
+    for_each,
+)
 from graphchaos.plugin.faults import (
     Exchange,
     Fault,
@@ -12,6 +20,7 @@ from graphchaos.plugin.faults import (
 )
 from graphchaos.plugin.probes import Probe, Worker
 from graphchaos.plugin.services import HttpService, ScenarioView, Service
+from graphchaos.plugin.stores import Snapshot, Store
 from graphchaos.plugin.strategies import Addition, Arrival, CrashState, Strategy, Survey, strategy
 from graphchaos.values import Duration, Invalid
 from graphchaos_fakes.base import Effect, Fake, Reply, Request
@@ -41,10 +50,15 @@ __all__ = [
     "RequestFault",
     "ScenarioView",
     "Service",
+    "Snapshot",
+    "Store",
     "Strategy",
     "Survey",
+    "Unanswered",
+    "Unproven",
     "Worker",
     "check",
+    "for_each",
     "json_reply",
     "strategy",
 ]

@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol, TypeVar
 from graphchaos.history.events import Event, Request
 from graphchaos.history.log import History
 from graphchaos.plugin.services import ScenarioView
-from graphchaos.results import CellState, Finding
+from graphchaos.results import CellState, Finding, Question
 from graphchaos.values import Invalid
 
 T = TypeVar("T")
@@ -23,6 +23,13 @@ class NoEvidence(Exception):
 
 class Unproven(Exception):
     """What happened may be harm, so the trial is inconclusive whoever asked for the check."""
+
+
+class Unanswered(Exception):
+    """Whether harm was done depends on the answers to these questions."""
+
+    def __init__(self, questions: Iterable[Question]) -> None:
+        self.questions = list(questions)
 
 
 class Evidence(Protocol):

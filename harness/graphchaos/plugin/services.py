@@ -48,7 +48,7 @@ class Service(Spec):
         """A new one for each trial. It must be cheap to make."""
         raise NotImplementedError
 
-    async def start(self, site: Any) -> None:
+    async def open(self, site: Any) -> None:
         """For one with more than a fake. See `trial.site`."""
 
     def probe(self) -> Probe | None:

@@ -85,7 +85,7 @@ Plan = Callable[[Survey], Iterable[Addition]]
 class Strategy:
     name: str
     plan: Plan
-    default: bool = False  # It is searched without `--only`.
+    default: bool = False  # A core family: its findings are shown first.
     # Break, heal, then demand an end: its trials resume a run that raised, and are judged by the
     # checks that need no prompting too.
     heals: bool = False

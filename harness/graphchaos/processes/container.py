@@ -20,7 +20,6 @@ from typing import Any
 
 from graphchaos.processes.temporary_server import TemporaryServer
 
-GET_TESTCONTAINERS = "pip install 'graphchaos[docker]'"
 _PULL_TIMEOUT_S = 600.0
 
 

@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from graphchaos.confines import Confines
 from graphchaos.processes.children import Child, Output, Template
 from graphchaos.processes.interpreter import Interpreter, module_argv
 from graphchaos.processes.stock import Link, Plan, Stock
@@ -164,9 +165,9 @@ class Launcher:
         return True
 
     async def command(
-        self, argv: list[str], env: dict[str, str], cwd: str, backstop: object = None
+        self, argv: list[str], env: dict[str, str], cwd: str, confines: Confines | None = None
     ) -> Child:
-        settings = {"argv": argv, "env": env, "cwd": cwd, "worker": False, "backstop": backstop}
+        settings = {"argv": argv, "env": env, "cwd": cwd, "worker": False, "confines": confines}
         return await self._cold.start("exec", settings)
 
     async def close(self) -> None:

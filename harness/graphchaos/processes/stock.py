@@ -38,7 +38,7 @@ class Plan:
     stood_in: frozenset[str]  # Those that lead to a folder, of which a template has its own.
     moves: bool  # The project has another path in each trial.
     # Rules on a confined template's system calls, and lists what it has refused.
-    supervise: Callable[[Job], AbstractContextManager[list[str]]] | None = None
+    supervise: Callable[[Job], AbstractContextManager[list[object]]] | None = None
 
     @property
     def name(self) -> str:

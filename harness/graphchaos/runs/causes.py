@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import typing
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from graphchaos.history import words
+from graphchaos.plugin.checks import Check
 from graphchaos.plugin.registry import registry
 from graphchaos.plugin.services import KEY_ADVICE
-from graphchaos.results import Cause, Cell, CrashRow, Exploration, Finding, Run, Trial
+from graphchaos.results import Cause, Cell, CellState, CrashRow, Exploration, Finding, Run, Trial
 from graphchaos_reports.remarks import fault_kind
 
 _MODES = ("sync", "async", "exit", "own")
@@ -165,3 +167,11 @@ def merge_explorations(explorations: list[Exploration], run: Run) -> list[Explor
             if old := min(alike, key=lambda old: old.trial != cause.trial, default=None):
                 cause.file, cause.replays = old.file, old.replays
     return list(merged.values())
+
+
+def cell_state(trial: Trial, checks: Mapping[str, Check]) -> CellState:
+    """For the crash map. A known failure is still shown for what it is."""
+    cells = [checks[f.check].cell if f.check in checks else "failed" for f in trial.findings]
+    if not cells:
+        return "safe" if trial.verdict == "pass" else "inconclusive"
+    return min(cells, key=typing.get_args(CellState).index)

@@ -92,6 +92,7 @@ class _CompactTrial:
     """Reads and is assigned to as a `Trial`, at a tenth of the size."""
 
     __slots__ = tuple(Trial.model_fields)
+    doubts = vars(Trial)["doubts"]
 
     def __getattr__(self, name: str) -> Any:
         fields = {field: getattr(self, field) for field in self.__slots__}

@@ -37,6 +37,8 @@ def baseline_text(run: Run) -> Iterator[str]:
     """Only what `compare` needs and what repeats: no times, paths or messages."""
     ordered = sorted(run.trials, key=lambda t: (t.scenario, t.durability, t.label, t.id))
     head: dict[str, Any] = {"format": FORMAT, "verdict": run.verdict, "network": "any"}
+    if run.questions is not None:
+        head["questions"] = []
     if run.problems:
         head["problems"] = run.problems
     if cut_short := [each.scenario for each in run.explorations if each.untried]:
@@ -98,6 +100,9 @@ def compare_runs(old: Run, new: Run, against: str, max_slowdown: float | None = 
                 # The baseline cannot show that anything got worse.
                 why = "under a kind of fault that the baseline did not try"
                 notes = [("note", f"{message}, {why}") for _, message in notes]
+            if old.questions is None and trial.questions and not trial.doubts:
+                # The baseline passed this on a guess, so nothing has got worse.
+                notes = [("note" if k == "inconclusive" else k, message) for k, message in notes]
             changes += [Change(kind=k, message=m, trial=trial.id, **where) for k, m in notes]
     kinds = {change.kind for change in changes}
     verdict: Verdict = (
@@ -142,6 +147,7 @@ def _proves_something(run: Run) -> bool:
     faulted = {(t.scenario, t.durability) for t in run.trials if not t.baseline}
     return any(
         trial.verdict == "fail"
+        or bool(trial.questions)
         or (
             trial.verdict == "pass"
             and not (trial.baseline and (trial.scenario, trial.durability) in faulted)
@@ -186,7 +192,7 @@ def _kinds_explored(trials: list[Trial]) -> set[tuple[str, ...]]:
 
 
 def _goes_beyond_the_default(trials: list[Trial]) -> bool:
-    """Whether a search added a kind of fault that a plain `explore` never does."""
+    """Whether a search added a kind of fault beyond the core families."""
     usual = {name for name, strategy in registry().strategies.items() if strategy.default}
     return any(
         kind.partition(" ")[0] not in usual for each in _kinds_explored(trials) for kind in each

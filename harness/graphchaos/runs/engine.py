@@ -1,4 +1,4 @@
-"""Runs a trial, saves its history, and judges it against its mode's baseline."""
+"""Makes and saves each run that a trial's verdict needs, and hands them to the judge."""
 
 from __future__ import annotations
 
@@ -7,35 +7,40 @@ import hashlib
 import json
 import secrets
 import shlex
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from graphchaos import points
 from graphchaos.errors import UsageError
+from graphchaos.history.events import Effect, Outlet
 from graphchaos.history.log import History
 from graphchaos.history.redact import Redactor
+from graphchaos.judging import trials
 from graphchaos.judging.alternative import Alternative, other_keys
+from graphchaos.judging.answers import subject_of
 from graphchaos.judging.baseline import Baseline
 from graphchaos.judging.evidence import Evidence
-from graphchaos.judging.excuses import Control
-from graphchaos.judging.figures import figures
 from graphchaos.judging.history_view import HistoryView
-from graphchaos.judging.judge import Judgement, fired_counts, judge, why_unfired
+from graphchaos.judging.judge import Judgement, judge
 from graphchaos.network.base import GET_TOXIPROXY
 from graphchaos.plugin.faults import Fault, LinkFault, ProcessFault
-from graphchaos.results import Graph, Trial
+from graphchaos.results import Case, Graph, Trial
 from graphchaos.runs.background import all_of
 from graphchaos.runs.folder import RunFolder
 from graphchaos.scenario import Scenario
 from graphchaos.scenario.model import MODES
-from graphchaos.trial import environment
+from graphchaos.scenario.secrets import secrets_of
 from graphchaos.trial.run_resources import TrialSpec
 from graphchaos.trial.runner import Recording
 from graphchaos_reports.words import short_path
 
 # Back, so that nothing expires, and by a span that changes every field of the date and the time.
 _SHIFT_S = -(((403 * 24 + 13) * 60 + 17) * 60 + 23)
+_RESTART_LATER_S = 61 * 60
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class _Prepared:
     graph: Graph | None
     # Further runs, made only when a verdict turns on them.
     shifted: asyncio.Task[Baseline] | None = None
-    controls: dict[str, asyncio.Task[Control | None]] = field(default_factory=dict)
+    controls: dict[str, asyncio.Task[HistoryView]] = field(default_factory=dict)
     others: dict[str, asyncio.Task[Baseline]] = field(default_factory=dict)
 
 
@@ -80,13 +85,22 @@ class Engine:
         self.folder = folder
         self.flags = flags
         self._slots = asyncio.Semaphore(recorder.capacity)
+        self.subjects: set[str] = set()  # Of every effect that was seen.
         self._key = secrets.token_bytes(32)
         self._prepared: dict[tuple[str, str], asyncio.Task[_Prepared]] = {}
 
-    async def _record(self, spec: TrialSpec) -> tuple[HistoryView, Graph | None]:
+    async def _record(
+        self, spec: TrialSpec, save_as: str | None = None
+    ) -> tuple[HistoryView, Graph | None]:
         async with self._slots:
             recording = await self.recorder.record(replace(spec, key=self._key))
-        return HistoryView(recording.history, recording.hidden), recording.graph
+        history = recording.history
+        self.subjects.update(
+            map(subject_of, history.of(Effect)), map(subject_of, history.of(Outlet))
+        )
+        view = HistoryView(history, recording.hidden, spec.scenario.assume)
+        view.name = self.folder.save_history(save_as, history) if save_as else None
+        return view, recording.graph
 
     async def _prepare(self, scenario: Scenario, mode: str) -> _Prepared:
         key = (scenario.name, mode)
@@ -99,12 +113,15 @@ class Engine:
         return prepared.judged, prepared.graph
 
     async def baseline_with(self, scenario: Scenario, mode: str, keys: dict[str, Any]) -> Baseline:
-        """That of the scenario with some other keys. It is neither judged nor saved."""
+        """That of the scenario with some other keys."""
 
         async def run() -> Baseline:
             other = scenario.model_copy(update=keys | {"graph": scenario.graph})
             spec = TrialSpec(other, mode, older_graph=keys.get("graph"))
-            runs = await all_of(self._record(replace(spec, repeat=n)) for n in (0, 1))
+            name = f"{trial_id(scenario.name + repr(keys), mode, ())}-other"
+            runs = await all_of(
+                self._record(replace(spec, repeat=n), f"{name}-{n}") for n in (0, 1)
+            )
             return Baseline(runs[0][0], runs[1][0])
 
         others = (await self._prepare(scenario, mode)).others
@@ -125,25 +142,20 @@ class Engine:
 
     async def _run_baseline(self, scenario: Scenario, mode: str) -> _Prepared:
         trial = self._blank(scenario, mode, ())
-        first, graph = await self._record(TrialSpec(scenario, mode))
+        first, graph = await self._record(TrialSpec(scenario, mode), trial.id)
         second = first
-        trial.history = self.folder.save_history(trial.id, first.history)
         if first.completed:
-            second, _ = await self._record(TrialSpec(scenario, mode, repeat=1))
-            name = self.folder.save_history(f"{trial.id}-second", second.history)
-            trial.second_history = name
+            second, _ = await self._record(
+                TrialSpec(scenario, mode, repeat=1), f"{trial.id}-second"
+            )
         baseline = Baseline(first, second)
-        evidence = Evidence(first, baseline, scenario, mode, ())
-        judgement = await self._judge(evidence)
-        if judgement.verdict != "fail" and second is not first:
-            # A baseline that fails one time in two has failed.
-            other = Evidence(second, baseline, scenario, mode, ())
-            if (again := await self._judge(other)).verdict not in ("pass", judgement.verdict):
-                evidence, judgement = other, again
-                trial.history, trial.second_history = trial.second_history, trial.history
-        if baseline.usable and baseline.unsteady:
-            judgement.reasons.append(_unsteady(baseline))
-        self._fill(trial, evidence, judgement)
+        evidence, judgement = await _judging(
+            scenario, trials.judge_baseline, baseline, scenario, mode
+        )
+        shown, other = (first, second) if evidence.history is first.history else (second, first)
+        trial.history, trial.second_history = shown.name, None if other is shown else other.name
+        trial.case = _case(evidence, None)
+        trials.fill(trial, evidence, judgement)
         return _Prepared(baseline, Judged(trial, evidence.history), graph)
 
     async def trial(
@@ -162,23 +174,25 @@ class Engine:
         if obstacle := self._obstacle(prepared.baseline, faults):
             trial.reasons.append(obstacle)
             return Judged(trial)
-        view, _ = await self._record(TrialSpec(scenario, mode, tuple(faults)))
-        if keep:
-            trial.history = self.folder.save_history(trial.id, view.history)
+        later_s = await self._restart_later_s(scenario, mode, faults)
+        spec = TrialSpec(scenario, mode, tuple(faults), restart_later_s=later_s)
+        view, _ = await self._record(spec, trial.id if keep else None)
         evidence = Evidence(view, prepared.baseline, scenario, mode, faults, explored=explored)
         if keys := other_keys(view, scenario, list(faults)):
             other = await self.baseline_with(scenario, mode, keys)
             evidence = evidence.knowing(alternative=Alternative(other))
-        judgement = await self._judge(evidence)
-        if (wiser := await self._look_further(prepared, evidence, judgement)) is not evidence:
-            evidence, judgement = wiser, await self._judge(wiser)
-        self._fill(trial, evidence, judgement)
-        if judgement.unfired and not judgement.reasons and trial.verdict != "fail":
+        judgement = await _judging(scenario, judge, evidence)
+        fuller, control = await self._with_further_runs(prepared, evidence, judgement)
+        if fuller is not evidence:
+            evidence, judgement = fuller, await _judging(scenario, judge, fuller)
+        trial.history, trial.case = view.name, _case(evidence, control)
+        trials.fill(trial, evidence, judgement)
+        if judgement.unfired and not judgement.reasons and trial.verdict == "inconclusive":
             elsewhere = [
                 await self._only_in_other_modes(evidence, fault) for fault in judgement.unfired
             ]
             if all(elsewhere):
-                trial.verdict = "skipped"
+                trial.verdict, trial.questions = "skipped", []
                 trial.reasons = [
                     f"{mode} has no such point: {f.label()}" for f in judgement.unfired
                 ]
@@ -198,61 +212,64 @@ class Engine:
         update = {name: getattr(own, name) for name in stated} | dict.fromkeys(measured)
         return ran.model_copy(update=update | {"same_as": ran.id})
 
-    async def _look_further(
+    async def _with_further_runs(
         self, prepared: _Prepared, evidence: Evidence, judgement: Judgement
-    ) -> Evidence:
+    ) -> tuple[Evidence, HistoryView | None]:
         """Runs what would tell whether a difference from the baseline is the faults' doing."""
-        scenario, mode, faults = evidence.scenario, evidence.mode, evidence.faults
-        differs = any(
-            scenario.registry.checks[finding.check].compares for finding in judgement.findings
-        )
-        if (differs or evidence.ledger.has_strangers) and scenario.command is None:
-            if prepared.shifted is None:
-                prepared.shifted = asyncio.create_task(self._on_another_date(prepared, evidence))
-            evidence = evidence.knowing(baseline=await asyncio.shield(prepared.shifted))
-        if 0 < len(reported := evidence.reported_faults) < len(faults):
-            id = trial_id(scenario.name, mode, reported)
-            if id not in prepared.controls:
-                prepared.controls[id] = asyncio.create_task(self._control(evidence, reported))
+        scenario, mode, control = evidence.scenario, evidence.mode, None
+        if trials.needs_another_date(evidence, judgement):
+            evidence = evidence.knowing(baseline=await self._on_another_date(scenario, mode))
+        if faults := trials.control_faults(evidence):
+            if (id := trial_id(scenario.name, mode, faults)) not in prepared.controls:
+                spec = TrialSpec(scenario, mode, tuple(faults))
+                prepared.controls[id] = asyncio.create_task(self._saved(spec, f"{id}-control"))
             control = await asyncio.shield(prepared.controls[id])
-            evidence = evidence.knowing(control=control)
-        return evidence
+            evidence = evidence.knowing(control=trials.control_from(control, evidence))
+        return evidence, control
 
-    async def _on_another_date(self, prepared: _Prepared, evidence: Evidence) -> Baseline:
-        usual, trial = prepared.baseline, prepared.judged.trial
-        try:
-            spec = TrialSpec(evidence.scenario, evidence.mode, repeat=1, shift_s=_SHIFT_S)
-            view, _ = await self._record(spec)
-        except UsageError:  # It does not even start on that date.
-            return usual
-        trial.shifted_history = self.folder.save_history(f"{trial.id}-shifted", view.history)
-        return Baseline(usual.first, usual.second, view)
+    async def _saved(self, spec: TrialSpec, name: str) -> HistoryView:
+        return (await self._record(spec, name))[0]
 
-    async def _control(self, evidence: Evidence, faults: list[Fault]) -> Control | None:
-        """None if those faults do not strike by themselves."""
-        view, _ = await self._record(TrialSpec(evidence.scenario, evidence.mode, tuple(faults)))
-        alone = Evidence(view, evidence.baseline, evidence.scenario, evidence.mode, faults)
-        if (
-            not alone.completed
-            or not alone.error_log.reported
-            or len(fired_counts(alone)) < len(faults)
-        ):
-            return None
-        return Control(frozenset(each.missing.usual.request.id for each in alone.shortfalls))
+    async def _on_another_date(self, scenario: Scenario, mode: str) -> Baseline:
+        prepared = await self._prepare(scenario, mode)
+        usual = prepared.baseline
+
+        async def run() -> Baseline:
+            spec = TrialSpec(scenario, mode, repeat=1, shift_s=_SHIFT_S)
+            try:
+                view = await self._saved(spec, f"{prepared.judged.trial.id}-shifted")
+            except UsageError:  # It does not even start on that date.
+                return usual
+            prepared.judged.trial.shifted_history = view.name
+            return Baseline(usual.first, usual.second, view)
+
+        prepared.shifted = prepared.shifted or asyncio.create_task(run())
+        return await asyncio.shield(prepared.shifted)
+
+    async def _restart_later_s(
+        self, scenario: Scenario, mode: str, faults: Sequence[Fault]
+    ) -> float:
+        """A restart's calendar is moved only for keys that follow it, since it also ends leases."""
+        if scenario.command or not any(getattr(f, "ends_the_process", False) for f in faults):
+            return 0
+        if not (keys := trials.steady_keys((await self._prepare(scenario, mode)).baseline)):
+            return 0
+        shifted = (await self._on_another_date(scenario, scenario.modes[0])).runs[2:]
+        if not shifted or keys <= trials.keys_sent(shifted[0]):
+            return 0
+        # The date stays the same, because a key for each day is often meant.
+        now, later = time.time(), time.time() + _RESTART_LATER_S + 600
+        is_today = all(read(now)[:3] == read(later)[:3] for read in (time.gmtime, time.localtime))
+        return _RESTART_LATER_S if is_today else -_RESTART_LATER_S
 
     def _obstacle(self, baseline: Baseline, faults: Sequence[Fault]) -> str | None:
         if not baseline.usable:
             return "the baseline did not complete, so there is nothing to compare with"
         if baseline.unsteady:
-            return _unsteady(baseline)
+            return trials.why_unsteady(baseline)
         if not self.recorder.takes_link_faults and any(isinstance(f, LinkFault) for f in faults):
             return f"a link fault needs Toxiproxy, and the network is direct. {GET_TOXIPROXY}"
         return None
-
-    async def _judge(self, evidence: Evidence) -> Judgement:
-        if any(check.slow for check in evidence.scenario.expect.enabled()):
-            return await asyncio.to_thread(judge, evidence)
-        return judge(evidence)
 
     async def _only_in_other_modes(self, evidence: Evidence, fault: Fault) -> bool:
         if fault.is_absent_from(evidence.mode, evidence.history):
@@ -268,7 +285,7 @@ class Engine:
         ] >= fault.nth
 
     def _blank(self, scenario: Scenario, mode: str, faults: Sequence[Fault]) -> Trial:
-        redactor = Redactor(environment.secrets(scenario))
+        redactor = Redactor(secrets_of(scenario))
         replay = [
             "chaos",
             "run",
@@ -290,20 +307,19 @@ class Engine:
             else None,
         )
 
-    def _fill(self, trial: Trial, evidence: Evidence, judgement: Judgement) -> None:
-        for name, value in figures(evidence).items():
-            setattr(trial, name, value)
-        fired = fired_counts(evidence)
-        for index, fault in enumerate(trial.faults):
-            fault["fired"] = fired[index]
-        trial.verdict, trial.findings = judgement.verdict, judgement.findings
-        unfired = [why_unfired(evidence, fault) for fault in judgement.unfired]
-        trial.reasons = [*judgement.reasons, *unfired]
+
+async def _judging(scenario: Scenario, work: Callable[..., T], *arguments: Any) -> T:
+    if any(check.slow for check in scenario.expect.enabled()):
+        return await asyncio.to_thread(work, *arguments)
+    return work(*arguments)
 
 
-def _unsteady(baseline: Baseline) -> str:
-    return (
-        f"two runs with no faults had different effects on {', '.join(baseline.unsteady)}. "
-        "If the agent keeps files or a database, declare them as services, so that each trial has "
-        "its own"
+def _case(evidence: Evidence, control: HistoryView | None) -> Case:
+    scenario, other = evidence.scenario, evidence.alternative
+    return Case(
+        baseline=[str(run.name) for run in evidence.baseline.runs],
+        alternative=[str(run.name) for run in other.baseline.runs] if other else [],
+        control=control.name if control else None,
+        thorough=scenario.expect.thorough,
+        on_error=scenario.on_error if "on_error" in scenario.model_fields_set else None,
     )

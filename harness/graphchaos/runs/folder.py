@@ -18,6 +18,7 @@ from graphchaos.history import strict_json
 from graphchaos.history.log import History
 from graphchaos.results import FORMAT, Run, Trial
 from graphchaos.runs.integrity import reconcile
+from graphchaos.scenario.project import PROJECT_FILE
 from graphchaos_reports.folder import Record, UnreadableHistory, read_events
 
 RESULTS = "results.json"
@@ -67,6 +68,7 @@ class RunFolder:
         saved = [cause.file for each in old.explorations for cause in each.causes if cause.file]
         files = [self.path / "failures" / Path(name).name for name in saved]
         files += [self.path / SCENARIOS / Path(name).name for name in old.worked_out]
+        files += [self.path / PROJECT_FILE] if old.questions else []
         for file in (*files, *(self.path / "histories").glob("*.jsonl")):
             file.unlink(missing_ok=True)
         for name in _FILES[1:]:

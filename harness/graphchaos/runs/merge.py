@@ -15,6 +15,7 @@ from graphchaos.results import Run, Trial
 from graphchaos.runs.causes import merge_explorations
 from graphchaos.runs.compare import compare_runs
 from graphchaos.runs.folder import RESULTS, RunFolder, file_in, read_run, results_file
+from graphchaos.runs.judging_again import apply_new_answers
 from graphchaos.runs.publish import Renderer, publish
 from graphchaos.runs.verdict import conclude
 from graphchaos_reports.words import short_path
@@ -45,6 +46,10 @@ def merge_runs(
     if not in_place and out and Path(out).resolve() in [home.resolve() for home in homes]:
         raise UsageError(f"--out {out}: that is one of the runs to merge")
     was_compared = any(run.comparison for run in runs)
+    for run, home in zip(runs, homes, strict=True):
+        verdict = run.verdict
+        apply_new_answers(run, home)
+        run.comparison = run.comparison if run.verdict == verdict else None
     merged = combine(runs)
     if baseline:
         merged.comparison = compare_runs(read_run(baseline), merged, str(baseline), max_slowdown)
@@ -117,6 +122,7 @@ def _join(runs: list[Run]) -> Run:
         confinement=joined([run.confinement for run in runs]) or None,
         guesses=list(dict.fromkeys(guess for run in runs for guess in run.guesses)),
         versions=runs[-1].versions,
+        questions=None if all(run.questions is None for run in runs) else [],
         warnings=[warning for run in runs for warning in run.warnings],
         problems=list(dict.fromkeys(problem for run in runs for problem in run.problems)),
         scenarios=list(scenarios.values()),
@@ -173,10 +179,12 @@ def _copy_files(run: Run, home: Path, merged: Run, folder: RunFolder) -> None:
         for trial in run.trials
         for name in (trial.history, trial.second_history, trial.shifted_history)
     ]
+    for case in filter(None, (trial.case for trial in run.trials)):
+        histories += [*case.baseline, *case.alternative, case.control]
     wanted = {cause.file for each in merged.explorations for cause in each.causes}
     failures = wanted & {cause.file for each in run.explorations for cause in each.causes}
     for kind, names in (("histories", histories), ("failures", failures)):
-        for name in filter(None, names):
+        for name in filter(None, set(names)):
             if Path(name).parent == Path(kind) and (source := file_in(home, name)):
                 with folder.writing():
                     (folder.path / kind).mkdir(exist_ok=True)

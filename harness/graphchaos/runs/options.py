@@ -49,6 +49,7 @@ class Options:
     baseline: str | os.PathLike[str] | None = None
     max_slowdown: float | None = None
     cluster: str | None = None
+    unconfined: bool = False
     show_output: bool = False
     pdb: bool = False
     python: str | os.PathLike[str] | None = None
@@ -99,6 +100,8 @@ class Options:
                 f"--pdb: {scenario.name} is a command, not a graph. Try --show-output."
             )
         update: dict[str, Any] = {"seed": self.seed, "clock": self.clock, "python": self.python}
+        if self.unconfined:
+            update["confine"] = False
         if scenario.graph and self.modes:
             update["durability"] = [mode for mode in self.modes if mode != "own"]
             if not update["durability"]:

@@ -10,6 +10,8 @@ from graphchaos.errors import HarnessError
 from graphchaos.results import Run
 from graphchaos.runs.compare import baseline_text
 from graphchaos.runs.folder import BASELINE, RunFolder
+from graphchaos.runs.questions import ready_file
+from graphchaos.scenario.project import PROJECT_FILE
 
 _RENDER_TIMEOUT_S = 600.0
 # It imports the libraries first and learns the folder after, so that this overlaps the trials.
@@ -65,4 +67,6 @@ def publish(run: Run, folder: RunFolder, renderer: Renderer) -> None:
     folder.save_run(run)
     if run.complete:
         folder.write(BASELINE, baseline_text(run))
+    if run.questions:
+        folder.write(PROJECT_FILE, ready_file(run))
     renderer.render(folder.path)

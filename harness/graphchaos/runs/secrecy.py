@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
 from graphchaos.history.redact import Redactor
 from graphchaos.history.secret_values import SecretValues
 from graphchaos.paths import leaves
-from graphchaos.results import Finding, Run, Trial
+from graphchaos.results import Finding, Question, Run, Trial
 from graphchaos.runs.source_lines import SourceLines
 from graphchaos.scenario import Scenario
-from graphchaos.trial import environment
+from graphchaos.scenario.secrets import secrets_of
 from graphchaos.trial.run_resources import TrialSpec
 from graphchaos.trial.runner import Recording
 
@@ -19,7 +20,7 @@ Record = Callable[[TrialSpec], Awaitable[Recording]]
 
 class Secrecy:
     def __init__(self, scenarios: Sequence[Scenario]) -> None:
-        self._secrets = {each.name: set(environment.secrets(each)) for each in scenarios}
+        self._secrets = {each.name: set(secrets_of(each)) for each in scenarios}
         self._source_lines = SourceLines()
 
     def watching(self, record: Record) -> Record:
@@ -51,6 +52,9 @@ class Secrecy:
         for name, value in cleaned.items():
             if value != getattr(trial, name):  # Else it stays shared with other trials.
                 setattr(trial, name, value)
+        cleaned_questions = [_cleaned_question(each, redactor) for each in trial.questions]
+        if cleaned_questions != trial.questions:
+            trial.questions = cleaned_questions
         for finding in trial.findings:
             _clean_finding(finding, redactor)
 
@@ -59,6 +63,8 @@ class Secrecy:
             self.clean_trial(trial)
         for scenario in run.scenarios:
             scenario.description = self.redactor(scenario.name).text(scenario.description)
+            if scenario.keys and self._secrets.get(scenario.name):
+                scenario.keys = _cleaned_keys(scenario.keys, self.redactor(scenario.name))
         for exploration in run.explorations:
             redactor = self.redactor(exploration.scenario)
             exploration.untried = list(map(redactor.text, exploration.untried))
@@ -70,9 +76,22 @@ class Secrecy:
             texts[:] = map(redactor.own_text, texts)
 
 
+def _cleaned_question(question: Question, redactor: Redactor) -> Question:
+    return question.model_copy(update={"subject": redactor.own_text(question.subject)})
+
+
 def _clean_finding(finding: Finding, redactor: Redactor) -> None:
     finding.message, finding.expected, finding.fix = map(
         redactor.own_text, (finding.message, finding.expected, finding.fix)
     )
     for evidence in finding.evidence:
         evidence.text = redactor.own_text(evidence.text)
+
+
+def _cleaned_keys(value: Any, redactor: Redactor) -> Any:
+    """By value alone: a service that is named `secrets` makes no secret of its settings."""
+    if isinstance(value, dict):
+        return {redactor.own_text(str(k)): _cleaned_keys(v, redactor) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_cleaned_keys(each, redactor) for each in value]
+    return redactor.own_text(value) if isinstance(value, str) else redactor.data(value)

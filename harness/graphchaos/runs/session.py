@@ -28,8 +28,10 @@ from graphchaos.runs.compact import Pool, compact, share_settings
 from graphchaos.runs.compare import compare_runs
 from graphchaos.runs.engine import Engine, Judged, Recorder
 from graphchaos.runs.folder import RESULTS, SCENARIOS, RunFolder, read_run, results_file
+from graphchaos.runs.judging_again import judged_keys
 from graphchaos.runs.options import Options
 from graphchaos.runs.publish import Renderer, publish
+from graphchaos.runs.questions import unused_answers
 from graphchaos.runs.secrecy import Secrecy
 from graphchaos.runs.verdict import conclude
 from graphchaos.runs.worked_out import WorkedOut
@@ -87,6 +89,7 @@ class Session:
             network=options.network,
             command=command,
             complete=False,
+            questions=[],
             shard=options.shard,
             started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             # Cold under --pdb, so that each process imports the agent and can stop in that.
@@ -125,6 +128,8 @@ class Session:
                 folder.save_run(run)
                 await self._work(folder, renderer, work)
                 run.complete = True
+                if not run.shard:
+                    run.warnings += unused_answers(self.scenarios, self.engine.subjects)
             except (UsageError, HarnessError, OSError, asyncio.CancelledError) as error:
                 stopped_by = HarnessError(error) if isinstance(error, OSError) else error
                 run.problems.append(str(stopped_by) or "The run was interrupted.")
@@ -173,6 +178,7 @@ class Session:
                 for flag in ("seed", "clock", "python")
                 if (value := getattr(self.options, flag)) is not None
             ]
+            flags += ["--unconfined"] if self.options.unconfined else []
             recorder = dataclasses.replace(recorder, record=self._secrecy.watching(recorder.record))
             if self._progress:
                 recorder = debugging.watched(
@@ -262,6 +268,7 @@ def _record_of(scenario: Scenario, pool: Pool) -> ScenarioRecord:
     record = ScenarioRecord(
         name=scenario.name,
         description=scenario.description,
+        keys=judged_keys(scenario),
         file=str(scenario.file) if scenario.file else None,
         modes=scenario.modes,
         seed=scenario.seed,

@@ -7,6 +7,11 @@ from collections import defaultdict
 from graphchaos.results import Finding, Run, ScenarioRecord, Trial, Unreached, Verdict
 
 
+def is_decided(trial: Trial) -> bool:
+    """It passed or failed, or it will do one of those once its questions are answered."""
+    return trial.verdict in ("pass", "fail") or bool(trial.questions and not trial.doubts)
+
+
 def conclude(run: Run) -> None:
     """Can be applied again, as it is when runs are merged."""
     by_scenario: dict[str, list[Trial]] = defaultdict(list)
@@ -26,6 +31,9 @@ def conclude(run: Run) -> None:
     _require_whole_graphs(run)
     run.warnings, run.problems = (list(dict.fromkeys(t)) for t in (run.warnings, run.problems))
     run.verdict = _verdict(run)
+    if run.questions is not None:
+        asked = (q for t in reversed(run.trials) if t.verdict != "fail" for q in t.questions)
+        run.questions = sorted({q.subject: q for q in asked}.values(), key=lambda q: q.subject)
 
 
 def _unreached(scenario: ScenarioRecord, trials: list[Trial]) -> Unreached | None:

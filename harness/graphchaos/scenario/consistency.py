@@ -30,6 +30,9 @@ def contradictions(scenario: Scenario, *, needs_agent: bool) -> Iterator[Invalid
         yield Invalid("a scenario needs either 'graph' or 'command'")
     yield from _target(scenario)
     yield from _hosts(scenario)
+    for family in scenario.explore or ():
+        if family.lower() not in (known := ["all", *scenario.registry.strategies]):
+            yield Invalid(f"'{family}' is no family. {suggest(family, known)}", "explore")
     yield from _expectations(scenario)
     yield from _variables(scenario)
     aimed_at = scenario.model_copy(update={"services": scenario.services_under(scenario.faults)})
@@ -58,8 +61,6 @@ def _target(scenario: Scenario) -> Iterator[Invalid]:
         return
     for key in stated.intersection(_GRAPH_ONLY):
         yield Invalid(f"'{key}' applies to a graph, not to a command", key)
-    if scenario.confine:
-        yield Invalid("'confine' applies to a graph, not to a command", "confine")
     if scenario.modes != [OWN_MODE]:
         yield Invalid("a command picks its own durability, so its one mode is 'own'", "durability")
     if scenario.checkpointer not in (None, "own", *SERVERS):

@@ -90,7 +90,7 @@ class _OverALimit(Exception):
     pass
 
 
-def read_document(path: Path) -> Document:
+def read_document(path: Path, *, may_be_empty: bool = False) -> Document:
     try:
         with path.open("rb") as file:
             raw = file.read(limits.SCENARIO_BYTES + 1)
@@ -102,6 +102,8 @@ def read_document(path: Path) -> Document:
     yaml.Scanner = _Scanner
     with explaining_yaml(path, raw):
         root = yaml.compose(raw)
+        if root is None and may_be_empty:
+            return Document({})
         if not isinstance(root, MappingNode):
             raise UsageError(f"{path}:1: a scenario is a mapping, such as 'graph: agent.py:graph'")
         places = _Survey(path).of(root)

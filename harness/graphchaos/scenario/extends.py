@@ -14,7 +14,7 @@ from graphchaos.scenario.document import Document, Keys, read_document
 from graphchaos.scenario.problems import reported, usage_error
 from graphchaos.values import Invalid
 
-_MERGED_SECTIONS = {"env", "expect", "observe", "answers", "config", "command"}
+MERGED_SECTIONS = {"env", "expect", "observe", "answers", "config", "command", "assume"}
 _NOT_INHERITED = {"name", "description"}
 _RIVALS = ({"input", "inputs"}, {"graph", "command"})
 _REFERENCE = re.compile(r"\$\{extends:(.+)\}", re.DOTALL)
@@ -43,8 +43,8 @@ def inherit(child: Document, folder: Path, depth: int = 0) -> Document:
     for key, value in stated.items():
         old = data.get(key)
         if key == "services" and old and value:
-            value = _merge_services(old, value)
-        elif key in _MERGED_SECTIONS:
+            value = services_by_name(old, value)
+        elif key in MERGED_SECTIONS:
             value = _merge(old, value)
         data[key] = value
     own = {keys: place for keys, place in child.places.items() if not keys or keys[0] in stated}
@@ -58,7 +58,7 @@ def reference_to(path: str) -> str:
 
 def value_at(document: Document, path: str) -> Any:
     """Or MISSING. The path is as if services were a mapping, and each lone item a list of one."""
-    services = _merge_services(document.data.get("services") or {})
+    services = services_by_name(document.data.get("services") or {})
     return _follow(document.data | {"services": services}, path.split("."))
 
 
@@ -110,7 +110,7 @@ def _merge(old: Any, new: Any) -> Any:
     return merged
 
 
-def _merge_services(*sections: Any) -> dict[Any, Any]:
+def services_by_name(*sections: Any) -> dict[Any, Any]:
     merged: dict[Any, Any] = {}
     for section in sections:
         for item in section if isinstance(section, list) else [section]:

@@ -53,6 +53,8 @@ def find_scenarios(paths: Iterable[str | os.PathLike[str]]) -> list[Scenario]:
 def _is_scenario(file: Path) -> bool:
     if file.name.startswith(("_", ".")) or not file.is_file():
         return False
+    if file.name == project.PROJECT_FILE:
+        return bool({"graph", "command"} & read_project_file(file.parent)[0].keys())
     if file.suffix.lower() == ".json":
         try:
             data = json.loads(file.read_bytes())
@@ -66,7 +68,7 @@ def load_scenario(path: str | os.PathLike[str]) -> Scenario:
     """Reads and checks a scenario file. Raises `UsageError` if it is wrong."""
     file = Path(path)
     document = inherit(read_document(file), file.parent)
-    scenario = _anchor_paths(_validate(document, file.stem, file.parent), document, file.parent)
+    scenario = _complete(document, file.stem, file.parent)
     scenario._file = file
     return scenario
 
@@ -84,19 +86,39 @@ def load_services(file: Path) -> Scenario:
 
 def build_scenario(keys: Mapping[str, Any], folder: str | os.PathLike[str] = ".") -> Scenario:
     """Checks a scenario given as a dict. Its paths are relative to `folder`."""
-    document = inherit(Document(dict(keys)), Path(folder))
-    return _anchor_paths(_validate(document, "scenario", Path(folder)), document, Path(folder))
+    return _complete(inherit(Document(dict(keys)), Path(folder)), "scenario", Path(folder))
 
 
-def _validate(document: Document, name: str, folder: Path, *, needs_agent: bool = True) -> Scenario:
+def read_project_file(root: Path) -> tuple[dict[str, Any], Scenario]:
+    """The root's `chaos.yaml`, as it is written and as it is checked. It need not exist."""
+    file = root / project.PROJECT_FILE
+    document = (
+        inherit(read_document(file, may_be_empty=True), root) if file.is_file() else Document({})
+    )
+    return document.data, _parse(document, file.stem, root)
+
+
+def _complete(document: Document, name: str, folder: Path) -> Scenario:
+    scenario = _anchor_paths(_validate(document, name, folder), document, folder)
+    answers = read_project_file(Path(str(scenario.root)))[1].assume
+    return (
+        scenario.model_copy(update={"assume": answers | scenario.assume}) if answers else scenario
+    )
+
+
+def _parse(document: Document, name: str, folder: Path) -> Scenario:
     # `x-` keys are a home for anchors, and `$schema` is for editors.
     keys = {k: v for k, v in document.data.items() if not str(k).startswith(("x-", "$schema"))}
     plugins = _plugins(document, folder)
     keys |= {"name": keys.get("name") or name, "plugins": list(plugins.paths) or None}
     try:
-        scenario = Scenario.model_validate(keys, context=plugins)
+        return Scenario.model_validate(keys, context=plugins)
     except ValidationError as error:
         raise usage_error(document, map(from_pydantic, error.errors())) from None
+
+
+def _validate(document: Document, name: str, folder: Path, *, needs_agent: bool = True) -> Scenario:
+    scenario = _parse(document, name, folder)
     problems = contradictions(scenario, needs_agent=needs_agent)
     if first := next(problems, None):
         raise usage_error(document, itertools.chain([first], problems))

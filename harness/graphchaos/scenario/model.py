@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
+import itertools
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +16,8 @@ from graphchaos import limits
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.registry import Registry
 from graphchaos.plugin.services import Service
+from graphchaos.plugin.stores import PROJECT, PROJECT_FILES
+from graphchaos.results import Answer
 from graphchaos.scenario.expect import Observe
 from graphchaos.scenario.plugged import AnyFault, ExpectSection
 from graphchaos.scenario.services import Services
@@ -46,6 +51,14 @@ def _address(text: str) -> str:
             "or file:PATH, folder:PATH or program:NAME."
         )
     return text if text.startswith("/") else text.lower()
+
+
+def _subject(text: str) -> str:
+    """As people write a route, it may have a scheme, or its method in lower case."""
+    if not text.split():
+        raise Invalid("a subject cannot be empty")
+    text = re.sub(r"\bhttps?://", "", " ".join(text.split()), count=1)
+    return re.sub(r"(?i)^(get|post|put|patch|delete) (?=\S*[/*])", lambda m: m[0].upper(), text)
 
 
 def _variable_name(name: str) -> str:
@@ -203,16 +216,21 @@ class Scenario(Spec):
     allow: Many[Annotated[str, AfterValidator(_address)]] = Field(
         [],
         description="Real addresses that the agent may reach: `host:port`, `host:*` or a Unix "
-        "socket's path. Also a `file:`, `folder:` or `program:` whose repeated use "
-        "is harmless.",
+        "socket's path. Also a `file:` or `folder:` that it may change, and that is not judged; "
+        "and a `program:` that may run where it cannot be confined.",
     )
     confine: bool = Field(
-        False,
-        description="Runs a graph in a private copy of `root`, from which it can change nothing "
-        "else.",
+        True,
+        description="Runs the agent in a private copy of `root`, from which it can change nothing "
+        "else. With `false`, what it writes is real.",
     )
-    explore: Annotated[Literal["all"], AnyCase] | None = Field(
-        None, description="Makes `chaos explore` take every family, as `--all` does."
+    explore: Many[str] | None = Field(
+        None, min_length=1, description="The families for `chaos explore`. Default: `all`."
+    )
+    assume: dict[Annotated[str, AfterValidator(_subject)], Annotated[Answer, AnyCase]] = Field(
+        {},
+        description="For a route, file or table, what a repeat or a loss of it means. Those in "
+        "the root's `chaos.yaml` are added.",
     )
     observe: Observe = Field(
         default_factory=Observe, description="Where the checks find things in the graph's state."
@@ -262,8 +280,20 @@ class Scenario(Spec):
         return list(filter(_is_address, self.allow))
 
     @property
-    def accepted_outlets(self) -> list[str]:
-        return [entry for entry in self.allow if not _is_address(entry)]
+    def allowed_programs(self) -> list[str]:
+        return [each.partition(":")[2] for each in self.allow if each.startswith("program:")]
+
+    @property
+    def allowed_paths(self) -> list[str]:
+        """Absolute paths and globs."""
+        paths = (e.partition(":")[2] for e in self.allow if e.startswith(("file:", "folder:")))
+        return [os.path.realpath(Path(self.root or ".", os.path.expanduser(p))) for p in paths]
+
+    @property
+    def project_service(self) -> str:
+        """The name of the service that watches whatever in the copy no other service names."""
+        names = (PROJECT + "_" * count for count in itertools.count())
+        return next(name for name in names if name not in self.services)
 
     @property
     def turns(self) -> list[Any]:
@@ -275,11 +305,19 @@ class Scenario(Spec):
         return list(dict.fromkeys(map(str, self.durability or default)))
 
     def services_under(self, faults: Iterable[Fault]) -> dict[str, Service]:
-        """Its own, and any that a graph has anyway and one of these faults names."""
+        """Its own, its project's files, and any that a graph has anyway and these faults name."""
         implied = self.registry.implied if self.graph else {}
         named = (name for fault in faults for name in fault.service_names if name in implied)
         more = {name: implied[name](kind=name) for name in named if name not in self.services}
-        return self.services | more
+        return (
+            self.services | more | ({self.project_service: PROJECT_FILES} if self.confine else {})
+        )
+
+    def thorough(self) -> Scenario:
+        """With the checks that can judge unprompted."""
+        copy = self.model_copy()
+        vars(copy)["expect"] = dataclasses.replace(self.expect, thorough=True)  # It stays unstated.
+        return copy
 
     def known_in(self, mode: str) -> list[str]:
         """The checks that are expected to fail in `mode`."""

@@ -11,6 +11,7 @@ from graphchaos.scenario import portable
 from graphchaos.values import Invalid, suggest
 
 MANIFEST = "langgraph.json"
+PROJECT_FILE = "chaos.yaml"
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -80,7 +81,7 @@ def default_root(graph: str | None, scenario_folder: Path) -> Path:
     where = split_reference(graph)[0] if graph else ""
     start = Path(where).parent if is_file(where) else scenario_folder
     for folder in (start, *start.parents):
-        if (folder / MANIFEST).is_file() or (folder / "pyproject.toml").is_file():
+        if any((folder / mark).is_file() for mark in (MANIFEST, "pyproject.toml", PROJECT_FILE)):
             return folder
     return start
 

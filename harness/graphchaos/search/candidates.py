@@ -74,9 +74,11 @@ def candidates(
         for each in fired
         if each.fault in kills and each.point != points.BETWEEN_TURNS  # No arrival is noted there.
     ]
-    arrivals = [each for each in _arrivals(history, reached) if each.point.t > after_s]
+    services = reach.scenario.services_under(faults) if reach.scenario else {}
+    # A write that no service names gets kills around it, but no faults of its own.
+    unnamed = reach.scenario.project_service if reach.scenario else None
+    arrivals = [each for each in _arrivals(history, reached, unnamed) if each.point.t > after_s]
     order = {id(point): index for index, point in enumerate(reached)}
-    services = reach.scenario.services if reach.scenario else {}
     survey = Survey(
         history,
         mode,
@@ -105,10 +107,13 @@ def candidates(
         yield Candidate(mode, listed, distance, row, column, strikes, strategy.heals)
 
 
-def _arrivals(history: History, reached: list[events.PointReached]) -> Iterator[Arrival]:
+def _arrivals(
+    history: History, reached: list[events.PointReached], spared: str | None
+) -> Iterator[Arrival]:
     requests = {request.id: request for request in history.of(events.Request)}
     responses = {response.request: response for response in history.of(events.Response)}
-    acted = {point.request for point in reached if point.name.endswith(":applied")}
+    applied = (point for point in reached if point.name.endswith(":applied"))
+    acted = {point.request for point in applied if point.name != f"{spared}:applied"}
     seen: Counter[str] = Counter()
     for point in reached:
         seen[point.name] += 1

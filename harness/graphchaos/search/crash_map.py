@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import typing
 from collections.abc import Iterable, Mapping
 
 from graphchaos.plugin.checks import Check
-from graphchaos.results import Cell, CellState, CrashRow, Exploration, Trial
+from graphchaos.results import Cell, CrashRow, Exploration, Trial
+from graphchaos.runs.causes import cell_state
 from graphchaos.search.candidates import Candidate
 
 
@@ -43,15 +43,9 @@ def fill(
     rows = {(row.point, row.nth): row for row in record.crash_map}
     for trial in trials:
         candidate = planned.get(trial.id)
-        if candidate and candidate.point and candidate.column:
+        if candidate and candidate.point and candidate.column and trial.verdict == "skipped":
+            rows[candidate.point].cells.pop(candidate.column, None)
+        elif candidate and candidate.point and candidate.column:
             rows[candidate.point].cells[candidate.column] = Cell(
-                state=_state(trial, checks), trial=trial.id
+                state=cell_state(trial, checks), trial=trial.id
             )
-
-
-def _state(trial: Trial, checks: Mapping[str, Check]) -> CellState:
-    """A known failure is still shown for what it is."""
-    cells = [checks[f.check].cell if f.check in checks else "failed" for f in trial.findings]
-    if not cells:
-        return "safe" if trial.verdict == "pass" else "inconclusive"
-    return min(cells, key=typing.get_args(CellState).index)

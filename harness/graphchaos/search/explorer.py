@@ -21,6 +21,7 @@ from graphchaos.runs.causes import find_causes
 from graphchaos.runs.engine import Judged
 from graphchaos.runs.options import Options
 from graphchaos.runs.session import Progress, Session
+from graphchaos.runs.verdict import is_decided
 from graphchaos.runs.worked_out import WorkedOut
 from graphchaos.scenario import Scenario
 from graphchaos.search import crash_map, pruning
@@ -34,7 +35,7 @@ from graphchaos.search.candidates import (
 from graphchaos.search.crash_states import digest
 from graphchaos.search.failures import save_smallest
 from graphchaos.search.pruning import Branch, Planned
-from graphchaos.search.settings import Search, healing, thorough
+from graphchaos.search.settings import Search, healing
 
 
 async def explore_scenarios(
@@ -61,7 +62,7 @@ async def explore_scenarios(
 class _Explorer:
     def __init__(self, session: Session, scenario: Scenario, search: Search) -> None:
         self._session = session
-        self._scenario = thorough(scenario) if search.takes_all(scenario) else scenario
+        self._scenario = scenario.thorough() if search.takes_all(scenario) else scenario
         self._healing = healing(scenario)
         self._reach = search.reach(scenario)
         self._depth = search.depth
@@ -120,7 +121,7 @@ class _Explorer:
         written = await session.as_written(scenario, mode, listed=listed)
         self._tried[written.trial.id] = Candidate(mode, tuple(scenario.faults), 0)
         baseline = (await session.engine.baseline(scenario, mode))[0].trial
-        usable = baseline.outcome != "failed" and written.trial.verdict in ("pass", "fail")
+        usable = baseline.outcome != "failed" and is_decided(written.trial)
         if written.history is None or not usable:
             return []
         branch = self._branch(written.history, mode, tuple(scenario.faults))
@@ -224,7 +225,7 @@ class _Explorer:
         """Runs the first of a group. Returns the others, if they cannot be inferred from it."""
         (first, *others), engine = group, self._session.engine
         judged = self._scouted.pop(first.id, None) or await self._run(first)
-        if deepen and judged.history and not judged.trial.reasons:
+        if deepen and judged.history and not judged.trial.doubts:
             self._note_branch(first, judged.history)
         if others and not pruning.stands_for_its_group(first, judged):
             return others

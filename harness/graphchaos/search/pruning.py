@@ -12,6 +12,7 @@ from graphchaos.plugin.faults import Fault, ProcessFault, RequestFault, ServiceF
 from graphchaos.plugin.strategies import CrashState
 from graphchaos.results import Trial
 from graphchaos.runs.engine import Judged, trial_id
+from graphchaos.runs.verdict import is_decided
 from graphchaos.scenario import Scenario
 from graphchaos.scenario.model import SERVERS
 from graphchaos.search import crash_states
@@ -51,7 +52,11 @@ def alone(scenario: Scenario, candidate: Candidate) -> Planned:
 async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[Planned]:
     planned = [alone(scenario, candidate) for candidate in branch.candidates]
     finest = {check.tells_apart for check in scenario.expect.enabled()}
-    if "points" in finest or any(map(_sees_more, branch.faults)):
+    # Nobody knows between which two points such a write fell.
+    is_blind = any(
+        r.method == events.UNSEEN and not r.process for r in branch.history.of(events.Request)
+    )
+    if "points" in finest or is_blind or any(map(_sees_more, branch.faults)):
         return planned
     landed = _states(branch, branch.history, writes_land=True)
     lost = await _states_when_writes_are_lost(branch, rehearse)
@@ -147,13 +152,13 @@ def groups(planned: Sequence[Planned]) -> list[list[Planned]]:
 def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
     """Only if it proved something, in time, and went as was foreseen."""
     trial, history, strike = judged.trial, judged.history, planned.candidate.strikes
-    if history is None or trial.reasons or trial.verdict not in ("pass", "fail"):
+    if history is None or trial.doubts or not is_decided(trial):
         return False
     if HistoryView(history).timeout:
         return False
     if strike is None:
         # Then it changed nothing that is saved, and so the time of saving cannot matter.
-        is_unharmed = trial.outcome == "recovered" and not trial.findings
+        is_unharmed = trial.outcome == "recovered" and not (trial.findings or trial.questions)
         return is_unharmed and crash_states.task_endings(history) == planned.task_endings
     found = crash_states.state_when_struck(history, trial.durability, strike.place)
     return planned.state is None or found.shown == planned.state.shown

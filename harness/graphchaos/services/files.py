@@ -1,22 +1,17 @@
-"""`kind: files`: a folder or a file of the agent's, judged by the lines that it ends with."""
+"""`kind: files`: a folder or a file of the agent's, judged by what it ends with."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from graphchaos.plugin.services import Service
-from graphchaos.services.private_copy import DataPath
+from graphchaos.plugin.stores import DataPath, Store
 from graphchaos.values import Many
-from graphchaos_fakes import Fake
-
-if TYPE_CHECKING:
-    from graphchaos.trial.site import Site
 
 
-class Files(Service):
-    """A private copy of a file or folder. Each line or file that changes is an effect."""
+class Files(Store):
+    """Names a file or folder in the trial's copy. Each line or file that changes is an effect."""
 
     kind: Literal["files"]
     path: DataPath = Field(
@@ -29,16 +24,11 @@ class Files(Service):
         "folder above it.",
     )
 
-    has_url = keeps_data = True
     advice = (
         "Write a whole file under a name made from the work's own id, and rename it into place. "
         "Before an append, look whether the line is there."
     )
 
-    def fake(self, seed: int) -> Fake:
-        from graphchaos.services.files_store import FilesStore
-
-        return FilesStore(self.path, self.ignore)
-
-    async def start(self, site: Site) -> None:
-        await site.gate.fake.start(site)  # type: ignore[attr-defined]
+    @property
+    def ignored_files(self) -> list[str]:
+        return self.ignore

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from graphchaos.plugin.services import Service
-from graphchaos.plugin.stores import Store
+from graphchaos.plugin.stores import DataFake
 from graphchaos.scenario.variables import SERVER_PARTS
 from graphchaos_fakes import Effect, Fake, Request
 
@@ -27,7 +27,7 @@ class RelayedService(Service):
         return RelayedStore()
 
 
-class RelayedStore(Store):
+class RelayedStore(DataFake):
     """The relay looks at the data itself, so that no other write can come in between."""
 
     def __init__(self) -> None:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, Self
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Literal, Self
 
 from pydantic import Field
 
-from graphchaos.plugin.services import Anchor, Service
-from graphchaos.services.private_copy import DataPath
-from graphchaos.values import Many
-from graphchaos_fakes import Fake
-
-if TYPE_CHECKING:
-    from graphchaos.trial.site import Site
+from graphchaos.confines import SQLITE_SIDECARS
+from graphchaos.errors import UsageError
+from graphchaos.plugin.services import Anchor
+from graphchaos.plugin.stores import DataPath, Store
+from graphchaos.values import Invalid, Many
 
 
-class Sqlite(Service):
-    """A private copy of a SQLite file. Each row that changes is an effect."""
+class Sqlite(Store):
+    """Names a SQLite file in the trial's copy. Each row that changes is an effect."""
 
     kind: Literal["sqlite"]
     path: DataPath | None = Field(
@@ -33,7 +34,7 @@ class Sqlite(Service):
         "`orders.etag`.",
     )
 
-    has_url = keeps_data = True
+    sidecars = SQLITE_SIDECARS
     advice = (
         "Give the row a unique key made from the work's own id, and insert it with ON CONFLICT. "
         "For an update that adds, record that key in the same transaction."
@@ -44,10 +45,45 @@ class Sqlite(Service):
             return self
         return self.model_copy(update={"setup": anchor.file("setup", self.setup)})
 
-    def fake(self, seed: int) -> Fake:
-        from graphchaos.services.sqlite_store import SqliteStore
+    @property
+    def ignored_tables(self) -> list[str]:
+        return self.ignore
 
-        return SqliteStore(self.path, self.setup, self.ignore)
+    def url(self, place: Path) -> str:
+        return f"sqlite:///{place}"
 
-    async def start(self, site: Site) -> None:
-        await site.gate.fake.start(site)  # type: ignore[attr-defined]
+    def start(self, place: Path) -> None:
+        """Opening the file also moves into it whatever its sidecars hold."""
+        is_the_users = place.exists()
+        if not is_the_users and self.setup is None:
+            return
+        try:
+            with closing(sqlite3.connect(place, isolation_level=None)) as connection:
+                connection.execute("PRAGMA synchronous=OFF")
+                connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+                if self.setup:
+                    _run_setup(connection, Path(self.setup), self.path if is_the_users else None)
+        except sqlite3.Error as error:
+            raise Invalid(f"{self.path} cannot be read as a SQLite file: {error}") from None
+
+
+def _run_setup(connection: sqlite3.Connection, file: Path, own: str | None) -> None:
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{file}: cannot be read: {error}") from None
+    line, statement = 1, ""
+    pieces = text.split(";")
+    for number, piece in enumerate(pieces, 1):
+        statement += f"{piece};"
+        try:
+            if number < len(pieces) and not sqlite3.complete_statement(statement):
+                continue
+            connection.execute(statement).fetchall()
+        except (sqlite3.Error, ValueError) as error:
+            lines = enumerate(statement.splitlines(), line)
+            at = next((n for n, s in lines if s.strip() and not s.strip().startswith("--")), line)
+            note = f". It runs on a copy of {own}." if own else ""
+            raise UsageError(f"{file}:{at}: {error}{note}") from None
+        line, statement = line + statement.count("\n"), ""
+    connection.commit()

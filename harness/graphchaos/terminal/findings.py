@@ -124,7 +124,7 @@ def _print_cause(out: Console, cause: Cause, trials: list[Trial], shown: _Shown)
 def print_reasons(out: Console, run: Run) -> None:
     groups: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
     for trial in run.trials:
-        for reason in trial.reasons:
+        for reason in trial.doubts if trial.reasons else ():
             groups[
                 "skipped" if trial.verdict == "skipped" else "inconclusive", trial.scenario, reason
             ].append(trial)

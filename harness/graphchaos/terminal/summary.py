@@ -11,7 +11,7 @@ from rich.text import Text
 from graphchaos.history import words
 from graphchaos.results import Run
 from graphchaos.runs.folder import REPORT, SCENARIOS
-from graphchaos.terminal import findings, tables
+from graphchaos.terminal import findings, questions, tables
 from graphchaos.terminal.text import styled
 from graphchaos_reports import remarks
 
@@ -21,6 +21,7 @@ _MOST_LINES = 5
 def print_run(out: Console, run: Run, folder: Path) -> None:
     findings.print_findings(out, run, folder)
     findings.print_reasons(out, run)
+    questions.print_questions(out, run, folder)
     tables.print_modes(out, run)
     for exploration in run.explorations:
         tables.print_crash_map(out, exploration, run, folder)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from graphchaos import branches
 from graphchaos.gate.client import Client
-from graphchaos.history.events import Event, Hangup, Request
+from graphchaos.history.events import UNSEEN, Event, Hangup, Request, Response
 from graphchaos.protocol import Called, Sending
 from graphchaos.trial.journal import Journal
 from graphchaos.trial.process import AgentProcess
@@ -134,6 +134,14 @@ class CallTracker:
         self.all.append(call)
         self.on_begin(call)
         return call
+
+    def unseen(self, service: str, process: int, t: float) -> Request:
+        """Stands in the history for a write that was noticed only after it had been made."""
+        request = Request(id=next(self._ids), service=service, method=UNSEEN, path="")
+        for event in (request, Response(request=request.id, status=200)):
+            self._journal.record(event, process=process)
+            event.t = t
+        return request
 
     def retract(self, call: Call) -> None:
         """For a protocol's housekeeping, which is known as such only once it has come whole."""

@@ -42,6 +42,9 @@ class ChannelClient(Client):
                 return reply
         elif reply.effect:
             self._undo()
+            if ran.is_unknown and not self.delegated:
+                effect = dataclasses.replace(reply.effect, outcome="unknown")
+                return dataclasses.replace(reply, effect=effect)
         return dataclasses.replace(reply, effect=None, replayed=False)
 
     def ran(self, ran: CallRan) -> None:

@@ -60,6 +60,7 @@ class CommandProcess(AgentProcess):
         else:
             script, values = shell_script(run, lambda name: place.expand(f"${{{name}}}"))
             argv, env = ["/bin/sh", "-c", script], env | values
+        self._require_confinable(argv if isinstance(run, list) else ["sh", "-c", run], env)
         self.adopt(await place.start_command(argv, env))
         readying = asyncio.ensure_future(self._poll_until_ready())
         try:
@@ -75,6 +76,14 @@ class CommandProcess(AgentProcess):
             shown = shlex.join(run) if isinstance(run, list) else run.strip()
             output = self.ended.result().output[-4000:] if self.ended.done() else ""
             raise CannotLoad(f"{output}\n`{shown}` {problem}".lstrip())
+
+    def _require_confinable(self, words: list[str], env: dict[str, str]) -> None:
+        sandbox = self._resources.sandbox
+        if sandbox is None or sandbox.limits.level != "python":
+            return
+        if refusal := sandbox.limits.program_refusal(words, env.get("PATH"), "the command"):
+            self.trial.doubt("confined", refusal)
+            raise CannotLoad(refusal)
 
     def last_words(self) -> str:
         """With what it still lacked, if its time to start ran out."""

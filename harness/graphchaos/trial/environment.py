@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+import tempfile
 from pathlib import Path
 
-from graphchaos.history.redact import secrets_in
-from graphchaos.history.secret_names import is_secret_field, is_secret_setting
 from graphchaos.processes import interpreter
 from graphchaos.processes.launcher import Recipe
 from graphchaos.scenario import Scenario, project, variables
@@ -17,9 +15,6 @@ _BASIC = re.compile(
     "PATH|HOME|USER|LOGNAME|TZ|LANG|LANGUAGE|LC_[A-Z]+|TMPDIR|TEMP|TMP|VIRTUAL_ENV|"
     "LD_LIBRARY_PATH|DYLD_LIBRARY_PATH|PYTHON(?!HASHSEED|INSPECT|STARTUP)[A-Z0-9]+"
 )
-_REFERENCE = re.compile(r"\$\{[^{}]*\}")
-# The keys that hold the user's own values. In the rest, a name such as `token` is a service's.
-_VALUES = {*variables.EXPANDED_KEYS, "description", "answers", "answer_script", "faults"}
 _SEALED = {
     "LANGSMITH_TRACING": "false",
     "LANGCHAIN_TRACING_V2": "false",
@@ -34,14 +29,30 @@ _SEALED = {
 
 
 def basics(python: interpreter.Interpreter | None = None) -> dict[str, str]:
-    env = {name: os.environ[name] for name in filter(_BASIC.fullmatch, os.environ)} | _SEALED
+    env = {name: os.environ[name] for name in filter(_BASIC.fullmatch, os.environ)}
+    env |= _SEALED | _model_caches()
     return python.activated(env) if python else env
 
 
-def trust_variables(scenario: Scenario, authority_file: Path) -> dict[str, str]:
-    """With nothing allowed no public certificate is needed, and loading them all is slow."""
+def scenario_variables(scenario: Scenario, authority_file: Path) -> dict[str, str]:
+    # With nothing allowed no public certificate is needed, and loading them all is slow.
     names = () if scenario.addresses else ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
-    return dict.fromkeys(names, str(authority_file))
+    found = dict.fromkeys(names, str(authority_file))
+    hosts = (host for service in scenario.services.values() for host in service.host_names)
+    if "HF_HUB_CACHE" in _model_caches() and "huggingface" not in f"{[*hosts, *scenario.allow]}":
+        found["HF_HUB_OFFLINE"] = "1"  # It would ask whether each cached model is up to date.
+    return found
+
+
+def _model_caches() -> dict[str, str]:
+    """They lie in the real home and temp folders, which a confined agent does not get."""
+    cache = os.environ.get("XDG_CACHE_HOME", "~/.cache")
+    usual = {
+        "HF_HUB_CACHE": os.path.join(os.environ.get("HF_HOME", f"{cache}/huggingface"), "hub"),
+        "TIKTOKEN_CACHE_DIR": os.path.join(tempfile.gettempdir(), "data-gym-cache"),
+    }
+    folders = {name: os.path.expanduser(os.environ.get(name, path)) for name, path in usual.items()}
+    return {name: folder for name, folder in folders.items() if os.path.isdir(folder)}
 
 
 def recipe(scenario: Scenario, authority_file: Path) -> Recipe:
@@ -56,25 +67,5 @@ def recipe(scenario: Scenario, authority_file: Path) -> Recipe:
         fast=scenario.clock == "fast",
         basics=tuple(basics(python).items()),
         python=python,
-        env=tuple((trust_variables(scenario, authority_file) | constant).items()),
+        env=tuple((scenario_variables(scenario, authority_file) | constant).items()),
     )
-
-
-def secrets(scenario: Scenario) -> Iterator[str]:
-    """The values in a scenario that must not be saved."""
-    stated = scenario.model_dump(include=_VALUES, exclude_unset=True)
-    services = [
-        service.model_dump(exclude={"target", "hosts"}, exclude_unset=True)
-        for service in scenario.services.values()
-    ]
-    for value in secrets_in([stated, services, scenario.expect.literals]):
-        yield from filter(None, _REFERENCE.split(value))
-    expanded = {key: stated.get(key) for key in variables.EXPANDED_KEYS}
-    for name, at in variables.references(expanded):
-        value = os.environ.get(name.removeprefix("env."), "") if name.startswith("env.") else ""
-        # What is taken from the environment is a secret, unless it is an input, short or a path.
-        is_data = at[0] in ("input", "inputs") or len(value) < 8 or os.path.exists(value)
-        is_named = is_secret_setting(name) or any(is_secret_field(str(key)) for key in at)
-        yield from secrets_in(value)
-        if value and (is_named or not is_data):
-            yield value

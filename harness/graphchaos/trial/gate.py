@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from graphchaos import limits
+from graphchaos import hints, limits
 from graphchaos.gate.client import Client
 from graphchaos.gate.upstream import Forwarded
 from graphchaos.history import events
@@ -22,13 +22,14 @@ from graphchaos.history.redact import is_secret_setting
 from graphchaos.paths import MISSING, dig
 from graphchaos.plugin.faults import RequestFault
 from graphchaos.plugin.services import Service
-from graphchaos.plugin.stores import Store
-from graphchaos.protocol import CALL_HEADER
+from graphchaos.plugin.stores import DataFake
+from graphchaos.protocol import CALL_HEADER, Changed
 from graphchaos.trial.arrivals import Arrivals
 from graphchaos.trial.call_tracker import Call, CallTracker
 from graphchaos.trial.exchange import Exchange
 from graphchaos.trial.injector import FaultInjector
 from graphchaos.trial.journal import Journal
+from graphchaos.trial.records import record_of
 from graphchaos_fakes import Effect, Fake, Reply, Request
 from graphchaos_fakes.bodies import parsed_body
 
@@ -68,7 +69,8 @@ class Gate:
         self._stored_errors: dict[str, Reply] = {}
         self._applied_keys: set[str] = set()
         self._running_keys: set[str] = set()
-        self._writers: dict[int, tuple[Exchange, float]] = {}  # By the id of its request.
+        # By the id of a request that changed the data: itself, its event, and when it did so.
+        self._writers: dict[int, tuple[Request, events.Request, float]] = {}
         self._credentials: dict[str, int] = {}
 
     def asking(self) -> AbstractContextManager[None]:
@@ -160,43 +162,46 @@ class Gate:
         if stored := self._stored_errors.get(key):
             return stored
         reply = await exchange.client.do_the_work(await self._ask(exchange))
-        if isinstance(self.fake, Store):
+        if isinstance(self.fake, DataFake):
             changed = await self._journal.sequencer.outside(self.fake.look(exchange.request))
             reply = dataclasses.replace(reply, changed=changed)
         self.account(exchange, reply)
         if (reply.effect or reply.changed) and not reply.replayed:
             self._applied_keys.add(key)
         if reply.effect and not reply.replayed:
-            self._record(exchange.call, reply.effect)
+            self._record(exchange.call.event, reply.effect)
         if reply.changed:
-            self._writers[id(exchange.request)] = exchange, self._journal.sequencer.now()
+            request, now = exchange.request, self._journal.sequencer.now()
+            self._writers[id(request)] = request, exchange.call.event, now
         return reply
 
-    def _record(self, call: Call, effect: Effect, *, stored: bool = False) -> events.Effect:
-        event = events.Effect(
-            request=call.id,
-            service=self.name,
-            operation=effect.operation,
-            identity=self._identity(effect),
-            stored=stored,
-            guess=effect.guess,
-        )
-        call.record(event)
+    def _record(
+        self, request: events.Request, effect: Effect, *, stored: bool = False
+    ) -> events.Effect:
+        event = record_of(effect, request, self._service, self._identity(effect), stored)
+        self._journal.record(event, process=request.process, turn=request.turn)
         return event
+
+    def note_unseen_write(self, process: int, changed: Changed) -> None:
+        assert isinstance(self.fake, DataFake)
+        event = self._calls.unseen(self.name, process, changed.t)
+        event.path = f"write {changed.path}".strip()
+        event.node, event.task, event.source = changed.node, changed.task, changed.source
+        request = Request(event.method, event.path)
+        self._writers[id(request)] = request, event, changed.t
+        self.fake.note_unseen(changed.path, request)
 
     async def record_end_state(self) -> None:
         """What the service keeps is its effects, each at the moment that it was last written."""
         with self.asking():
-            fake, unseen = self.fake, None
-            kept = await fake.net_effects() if isinstance(fake, Store) else fake.end_state()
+            fake, nobody = self.fake, None
+            kept = await fake.net_effects() if isinstance(fake, DataFake) else fake.end_state()
             for request, effect in itertools.islice(kept, limits.TRIAL_EVENTS):
                 if writer := self._writers.get(id(request)):
-                    self._record(writer[0].call, effect, stored=True).t = writer[1]
+                    self._record(writer[1], effect, stored=True).t = writer[2]
                     continue
-                if unseen is None:
-                    unseen = self._calls.begin(self.name, "UNSEEN", None)
-                    unseen.record(events.Response(request=unseen.id, status=200))
-                self._record(unseen, effect, stored=True)
+                nobody = nobody or self._calls.unseen(self.name, 0, self._journal.sequencer.now())
+                self._record(nobody, effect, stored=True)
 
     async def rehearse(self, exchange: Exchange) -> Reply:
         if not self.fake.has_effects:
@@ -276,9 +281,10 @@ class Gate:
     def _describe(self, event: events.Request, request: Request) -> None:
         event.method, event.path, event.query = request.method, request.path, request.query
         event.headers, event.body = dict(request.headers), excerpt(request.body)
-        event.fingerprint = _digest(
-            request.method, request.path, request.query, parsed_body(request)
-        )
+        body = parsed_body(request)
+        event.fingerprint = _digest(request.method, request.path, request.query, body)
+        offered = hints.offered_key(request.headers, body)
+        event.offered_key = _digest(offered) if offered else None
         key = self.fake.idempotency_key(request)
         event.key = _digest(key) if key else None
         event.key_implied = self.fake.key_is_implied(request)

@@ -42,7 +42,7 @@ class Thread:
 
 class GraphProcess(AgentProcess):
     def __init__(self, trial: TrialState, resources: TrialResources, thread: Thread) -> None:
-        super().__init__(trial)
+        super().__init__(trial, resources.calendar_s(trial.process_count + 1))
         self.trial = trial
         trial.processes.append(self)
         self._resources = resources
@@ -59,6 +59,7 @@ class GraphProcess(AgentProcess):
         self._leftovers = LeftoverWait(trial, self)
         self._has_had_a_turn = False
         self._held: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+        self._lines: dict[int, asyncio.Future[str | None]] = {}  # By the thread that was asked of.
         self._put_off: dict[str, list[FaultState]] = {}  # By the point at which they strike.
         trial.sequencer.workers.append(self)
 
@@ -158,6 +159,12 @@ class GraphProcess(AgentProcess):
         await asyncio.wait(either, timeout=_ANSWER_TIMEOUT_S, return_when=asyncio.FIRST_COMPLETED)
         return self._held.result() if self._held.done() else None
 
+    async def line_of(self, thread: int) -> str | None:
+        line = self._lines[thread] = asyncio.get_running_loop().create_future()
+        self.tell(protocol.AskLine(thread))
+        await asyncio.wait([line], timeout=_ANSWER_TIMEOUT_S)
+        return line.result() if line.done() else None
+
     async def stop(self) -> None:
         if self.alive:
             self.cause = self.cause or "stopped"
@@ -206,8 +213,10 @@ class GraphProcess(AgentProcess):
     def _on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Doubt):
             if event.reason == "undeclared_address":
-                return self.trial.undeclared(event.subject or "", event.message)
-            return self.trial.doubt(event.reason, event.message, event.subject)
+                self.trial.undeclared(event.subject or "", event.message)
+            else:
+                self.trial.doubt(event.reason, event.message, event.subject)
+            return
         self.trial.add(event)
         if isinstance(event, events.Interrupted):
             self._thread.askers[event.id] = event.node
@@ -222,7 +231,6 @@ class GraphProcess(AgentProcess):
         elif isinstance(event, events.ProcessReady | events.TurnEnded):
             self._has_had_a_turn |= isinstance(event, events.TurnEnded)
             self._answer.set_result(event)
-        return None
 
     def _on_notice(self, message: Any) -> None:
         trial = self.trial
@@ -257,6 +265,11 @@ class GraphProcess(AgentProcess):
                 self._thread.heads[trial.turn] = message.checkpoint
             case protocol.Held():
                 self._held.set_result(message.what)
+            case protocol.Line():
+                if line := self._lines.pop(message.thread, None):
+                    line.set_result(message.source)
+            case protocol.Changed():
+                trial.gates[message.service].note_unseen_write(self.number, message)
             case protocol.Surveyed():
                 self._on_survey(message)
             case protocol.Noted():

@@ -29,6 +29,8 @@ def add_to_history(trial: TrialState, log: Path, *, server_used: bool = True) ->
     for entry in seal_log.entries(log):
         if "refused" in entry:
             trial.undeclared(entry["refused"])
+        elif "doubt" in entry:
+            trial.doubt("confined", entry["doubt"])
         elif "service" in entry:
             attempts.append((entry["service"], entry["at"] - trial.wall))
     log.unlink(missing_ok=True)

@@ -14,6 +14,8 @@ from graphchaos.plugin.registry import mishap
 from graphchaos.scenario import Scenario
 from graphchaos.trial.sequencer import Sequencer
 
+_SERVER_PORTS = {"5432": "postgres", "6379": "redis"}
+
 
 class Journal:
     def __init__(self, scenario: Scenario, sequencer: Sequencer, shift_s: float) -> None:
@@ -62,24 +64,28 @@ class Journal:
         except Exception as error:
             self.stop("plugin_failed", f"the {plugin} raised {mishap(error)}")
 
-    def doubt(self, reason: str, message: str, subject: str | None = None) -> None:
-        if (reason, message) not in self._doubts:
-            self._doubts.add((reason, message))
-            self.record(Doubt(reason=reason, message=message, subject=subject))
+    def doubt(self, reason: str, message: str, subject: str | None = None) -> Doubt | None:
+        """None if the history has it already."""
+        if (reason, message) in self._doubts:
+            return None
+        self._doubts.add((reason, message))
+        self.record(doubt := Doubt(reason=reason, message=message, subject=subject))
+        return doubt
 
-    def undeclared(self, address: str, source: str = "") -> None:
+    def undeclared(self, address: str, source: str = "") -> Doubt | None:
         host, _, port = address.rpartition(":")
         for loopback in ("127.0.0.1", "[::1]"):
             host = "localhost" if host == loopback else host
         fixes = [f'allow: ["{address}"] to let it through']
         if kind := self.scenario.registry.kind_at(host):
             fixes.insert(0, f"services: [{kind}] to fake it")
+        elif kind := _SERVER_PORTS.get(port):
+            fixes.insert(0, f"services: {{db: {{kind: {kind}}}}} and pass ${{db.url}} in `env`")
         elif host:
             name = host if port in ("80", "443", "*") else f"{host}:{port}"
             fixes.insert(0, f'services: {{api: {{kind: http, hosts: "{name}"}}}} to fake it')
-        if not any(
-            reason == "undeclared_address" and fixes[0] in text for reason, text in self._doubts
-        ):
-            where = f" at {source}" if source else ""
-            message = f"the agent tried {address}{where}, which is not declared, and was refused."
-            self.doubt("undeclared_address", f"{message} Add {', or '.join(fixes)}.", address)
+        if any(why == "undeclared_address" and fixes[0] in text for why, text in self._doubts):
+            return None
+        where = f" at {source}" if source else ""
+        message = f"the agent tried {address}{where}, which is not declared, and was refused."
+        return self.doubt("undeclared_address", f"{message} Add {', or '.join(fixes)}.", address)

@@ -18,7 +18,7 @@ class CannotLoad(Exception):
 
 
 class AgentProcess:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, calendar_s: float = 0.0) -> None:
         self.journal = journal
         self.number = journal.process_count = journal.process_count + 1
         self.cause: str | None = None  # Set once we have signalled it, or asked it to stop.
@@ -31,7 +31,7 @@ class AgentProcess:
         self.load_s = 0.0  # How long its templates took, which a later process may take again.
         self.lazy_writes = False  # Whether it can still lose a write.
         self.senders: dict[tuple[str, int], Sending] = {}  # The latest, by service and port.
-        journal.record(ProcessStarted())
+        journal.record(ProcessStarted(calendar_s=calendar_s))
 
     @property
     def alive(self) -> bool:
@@ -63,6 +63,10 @@ class AgentProcess:
 
     async def held_up(self, since: float) -> str | None:
         """What our scheduler in it has kept waiting since then."""
+        return None
+
+    async def line_of(self, thread: int) -> str | None:
+        """The user's line at which that thread stands, or which started its program."""
         return None
 
     async def acknowledge(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import tempfile
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from graphchaos.scenario import Scenario
 from graphchaos.scenario.model import SERVERS
 from graphchaos.trial import environment
 from graphchaos.trial.aliases import Aliases
+from graphchaos.trial.confinement.copies import Copies
 from graphchaos.trial.debugger import Debugger
 from graphchaos_fakes import Request, warm_up
 
@@ -44,6 +46,7 @@ class TrialSpec:
     faults: tuple[Fault, ...] = ()
     repeat: int = 0  # 1 for a baseline's second run, which starts from another template.
     shift_s: float = 0.0  # How far the agent's calendar is from the real one.
+    restart_later_s: float = 0.0  # How far that of each later process is from the first's.
     key: bytes = b""  # The run's key for the digests of secrets. It is never saved.
     observer: Observer | None = None
     debugger: Debugger | None = None
@@ -58,7 +61,10 @@ class RunResources:
     authority: Authority
     scratch: Path
     warn: Callable[[str], None]
+    copies: Copies
     aliases: Aliases = field(default_factory=Aliases)
+    # By project, the fixed paths such as /tmp/report.txt that its agent has been seen to write.
+    temp_paths: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     _made: dict[Hashable, asyncio.Task[Any]] = field(default_factory=dict)
 
     async def once(self, key: Hashable, make: Callable[[], Coroutine[Any, Any, T]]) -> T:
@@ -96,6 +102,7 @@ async def open_run_resources(
         if any(scenario.services for scenario in scenarios):
             warm_up()  # Now, and not while a client's timeout is running.
         authority = Authority(scratch / "authority.pem")
-        shared = RunResources(opened, launcher, databases, authority, scratch, warn)
+        copies = Copies(str(scratch.resolve() / "copies"))
+        shared = RunResources(opened, launcher, databases, authority, scratch, warn, copies)
         stack.callback(shared.aliases.close)
         yield shared

@@ -22,7 +22,8 @@ from graphchaos.history.log import History
 from graphchaos.history.redact import Hidden, Redactor
 from graphchaos.plugin.faults import LinkFault, TurnFault
 from graphchaos.results import Graph
-from graphchaos.trial import environment, inferred_traffic, race
+from graphchaos.scenario.secrets import secrets_of
+from graphchaos.trial import inferred_traffic, race
 from graphchaos.trial.graph_process import GraphProcess, Thread
 from graphchaos.trial.process import AgentProcess, CannotLoad
 from graphchaos.trial.run_resources import RunResources, TrialSpec
@@ -114,7 +115,7 @@ class _Runner:
         return Recording(History(trial.events), self._thread.graph, hidden)
 
     def _redactor(self) -> Redactor:
-        secrets = [*environment.secrets(self._scenario), *self._place.passwords]
+        secrets = [*secrets_of(self._scenario), *self._place.passwords]
         return Redactor(secrets, self._place.spec.key)
 
     def _failed_to_load(self, error: CannotLoad) -> None:
@@ -325,9 +326,8 @@ class _Runner:
             second = await self._start_process()
         except CannotLoad as error:
             self._run_deadline()
-            return self._trial.doubt(
-                "no_second_worker", f"the second worker did not start: {error}"
-            )
+            self._trial.doubt("no_second_worker", f"the second worker did not start: {error}")
+            return None
         # A command's tasks cannot be seen, and a second input makes tasks of its own.
         if isinstance(second, GraphProcess) and not from_its_input:
             self._races.append((self._trial.turn, first.number, second.number))

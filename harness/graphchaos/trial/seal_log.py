@@ -8,6 +8,6 @@ from typing import Any
 
 
 def entries(log: Path) -> list[dict[str, Any]]:
-    """Each has `refused`, `service` or `bound`. A kill may have cut the last line short."""
+    """Each has one key that says what it is. A kill may have cut the last line short."""
     lines = log.read_bytes().splitlines(keepends=True) if log.exists() else []
     return [json.loads(line) for line in lines if line.endswith(b"\n")]

@@ -30,7 +30,8 @@ class Server:
         self._fired()
         if not self._losses:
             message = f"to restart the {self._service} needs Toxiproxy. {GET_TOXIPROXY}"
-            return self._journal.doubt("no_link", message)
+            self._journal.doubt("no_link", message)
+            return None
         for lose in self._losses:
             if losing := lose():
                 await losing

@@ -6,10 +6,10 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graphchaos.confines import Confines
 from graphchaos.plugin.probes import Probe
 from graphchaos.trial.gate import Gate
 from graphchaos.trial.run_resources import RunResources
+from graphchaos.trial.sandbox import Sandbox
 from graphchaos.trial.state import TrialState
 
 
@@ -22,7 +22,8 @@ class Site:
     thread: str
     root: Path  # The agent's working directory.
     folder: Path  # For this service alone. It outlives a kill, and does not exist yet.
-    confines: Confines | None = None
+    seal_log: Path
+    sandbox: Sandbox | None
 
     # The service fills these in.
     url: str | None = None  # For `<NAME>_URL` and `${NAME.url}`.
@@ -30,17 +31,10 @@ class Site:
     allow: list[str] = field(default_factory=list)  # Addresses that the seal lets through.
     passwords: list[str] = field(default_factory=list)
     probe: Probe | None = None  # In place of the service's own.
-    has_view: bool = False  # The agent's file functions go through worker/probes/file_calls.py.
-    copied: list[str] = field(default_factory=list)  # Paths whose copies it has put in `mirror`.
-    covered: bool = False  # The kernel can hide them too.
 
     @property
     def tmp(self) -> Path:
         return self.shared.scratch / self.thread / "tmp"
-
-    @property
-    def mirror(self) -> Path:
-        return self.shared.scratch.resolve() / self.thread / "mirror"
 
     @property
     def gate(self) -> Gate:

@@ -23,22 +23,22 @@ _WITHHELD = "graphchaos-withheld"  # Native code that reads it finds no trial's 
 def plan(job: Job, thread: str, per_trial: set[str], alias_ports: list[int]) -> Plan:
     """`per_trial` are the variables that differ in each trial, though they lack its thread id."""
     limits = job.confines
-    swaps = {limits.copy: limits.root} if limits else {}
+    swaps = {limits.top: ""} if limits else {}
     stood_in = {SEAL_VARIABLE, "PYTHONPATH", *(_FOLDERS if limits else ())}
     varying = (per_trial | {name for name, value in job.env.items() if thread in value}) - stood_in
     common = {
         "env": job.env | dict.fromkeys(varying, _WITHHELD),
-        "seal": {"view": job.seal["view"]},
+        "seal": {},
         "probes": [order for order in job.probes if order.ahead],
         **{name: getattr(job, name) for name in ("root", "import_path", "graph", "scratch")},
     }
     common = _swapped(common, swaps | {thread: STAND_IN})
-    level = limits and limits.level
+    level = limits and (limits.level, *limits.programs)
     # The graphs of one file share its import.
     alike = common | {"graph": common["graph"].rpartition(":")[0]}
     return Plan(
         key=(repr(alike), level),
-        place=(repr([alike[name] for name in ("graph", "import_path", "seal")]), level),
+        place=(repr([alike[name] for name in ("graph", "import_path")]), level),
         env=common["env"],
         graph=common["graph"],
         job=functools.partial(_job, job, common, thread, alias_ports),
@@ -68,7 +68,7 @@ def _job(job: Job, common: dict[str, Any], thread: str, alias_ports: list[int], 
         folder, level = limits.folder.replace(thread, name), limits.level
         level = "landlock" if level == "namespaces" else level
         job.confines = dataclasses.replace(
-            limits, level=level, folder=folder, copy=f"{folder}/copy"
+            limits, level=level, folder=folder, top=f"{folder}/copy", allowed=[]
         )
     return job
 
@@ -85,21 +85,14 @@ def _swapped(value: Any, swaps: dict[str, str]) -> Any:
     return value
 
 
-class _Refusals(list[str]):
-    def undeclared(self, address: str) -> None:
-        self.append(address)
-
-    def doubt(self, reason: str, message: str) -> None:
-        self.append(message)
-
-
 @contextmanager
-def _supervised(job: Job) -> Iterator[list[str]]:
+def _supervised(job: Job) -> Iterator[list[object]]:
     assert job.confines is not None
-    limits, refusals = job.confines, _Refusals()
+    limits = job.confines
+    refusals: list[object] = []
     limits.supervisor = f"\0graphchaos-{uuid.uuid4()}"
     rules = AddressRules({"allow": [], "services": {}}, [], limits.lookups)
-    supervisor = Supervisor(limits, rules, refusals)
+    supervisor = Supervisor(limits, rules, lambda answer, _: refusals.append(answer))
     try:
         yield refusals
     finally:

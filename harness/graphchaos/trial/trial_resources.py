@@ -14,7 +14,6 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from graphchaos.confines import Confines
 from graphchaos.databases.base import Lease
 from graphchaos.gate.front import Front
 from graphchaos.gate.http import Listener
@@ -22,7 +21,7 @@ from graphchaos.history.events import Doubt
 from graphchaos.network.base import Link
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.services import CHECKPOINTER, HttpService
-from graphchaos.plugin.stores import Store
+from graphchaos.plugin.stores import DataFake, Store
 from graphchaos.processes import interpreter
 from graphchaos.processes.children import Child
 from graphchaos.processes.launcher import Most, Recipe
@@ -33,12 +32,11 @@ from graphchaos.scenario import project, variables
 from graphchaos.scenario.model import SERVERS
 from graphchaos.scenario.services import url_variable
 from graphchaos.trial import environment, template_plan
-from graphchaos.trial.confinement import syscalls
-from graphchaos.trial.confinement.backstop import Backstop
-from graphchaos.trial.confinement.setup import confine, confined, supervise
 from graphchaos.trial.run_resources import RunResources, TrialSpec
+from graphchaos.trial.sandbox import Sandbox
 from graphchaos.trial.site import Site
 from graphchaos.trial.state import TrialState
+from graphchaos.trial.stores import opening
 
 _BOOT = str(Path(__file__).parents[1] / "worker/probes/boot")
 
@@ -62,7 +60,7 @@ class TrialResources:
         self.folder = shared.scratch / self.thread
         self.seal_log = self.folder / "seal.jsonl"
         self.passwords: list[str] = []
-        self.confines: Confines | None = None
+        self.sandbox: Sandbox | None = None
         self._trial = trial
         self._stack = stack
         self._scenario = spec.scenario
@@ -70,7 +68,6 @@ class TrialResources:
         self._own_env: dict[str, str] = {}
         self._recipes: dict[str | None, Recipe] = {}
         self._sites: dict[str, Site] = {}
-        self._backstop: dict[str, Any] | None = None
         self._store_url: str | None = None
         self._saver_lease: Lease | None = None
         self._allow = self._scenario.addresses
@@ -86,8 +83,11 @@ class TrialResources:
         os.makedirs(self._values["tmp"])
         self._stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
         if self._scenario.confine:
-            self.confines = await confine(self.shared, self._trial, self.folder, self._stack)
-        for name, service in self._scenario.services.items():
+            data = opening.data_paths(self._scenario)
+            self.sandbox = await Sandbox.open(
+                self.shared, self.spec, self._trial, self.folder, data, self._stack
+            )
+        for name, service in self._trial.services.items():
             if isinstance(service, HttpService):
                 await self._open_service(name, (ports or {}).get(name, 0), aliased=aliased)
             await self._start_service(name)
@@ -95,13 +95,8 @@ class TrialResources:
         stated = [getattr(self._scenario, key) for key in variables.EXPANDED_KEYS]
         if self._scenario.command or any(n == "port" for n, _ in variables.references(stated)):
             self.move_port()  # Now, so that the agent's children know of it too.
-        if self.confines:
-            await supervise(self.confines, self.shared, self._trial, self._seal(), self._stack)
-        elif syscalls.SUPPORTED:
-            backstop = Backstop(self.folder, self._seal(), self._trial)
-            self._backstop = backstop.settings
-            # A daemon of the agent's may serve later trials, and its calls must still be answered.
-            self._stack.callback(backstop.admit_no_more)
+        if self.sandbox:
+            await self.sandbox.supervise(self._seal(), self._stack)
         (self.folder / "seal.json").write_text(json.dumps(self._seal()))
 
     def _is_proxied(self, name: str) -> bool:
@@ -179,17 +174,24 @@ class TrialResources:
         if failure.done() and isinstance(failure.exception(), BeginAgain):
             raise BeginAgain
         doubts = (event.message for event in self._trial.events if isinstance(event, Doubt))
-        if self.confines and self._shared_folders and any(STAND_IN in text for text in doubts):
+        if self.sandbox and self.sandbox.lacked_temp_path:
+            raise BeginAgain
+        if self.sandbox and self._shared_folders and any(STAND_IN in text for text in doubts):
             for stock in self._stocks.values():
                 stock.stop_sharing_folders()
             raise BeginAgain
 
     async def _start_service(self, name: str) -> None:
         places = self.thread, Path(self.root), self.folder / "services" / name
-        site = self._sites[name] = Site(name, self._trial, self.shared, self._stack, *places)
-        site.confines = self.confines
+        site = Site(
+            name, self._trial, self.shared, self._stack, *places, self.seal_log, self.sandbox
+        )
+        self._sites[name], service = site, self._trial.services[name]
         with site.gate.asking():
-            await self._scenario.services[name].start(site)
+            if isinstance(service, Store):
+                await opening.open_store(site, service, self.spec.key)
+            else:
+                await service.open(site)
         if site.url:
             self._values[f"{name}.url"] = self._own_env[url_variable(name)] = site.url
             self._per_trial.add(url_variable(name))
@@ -250,10 +252,14 @@ class TrialResources:
         return str(self.port) if name == "port" else self._values[name]
 
     def expand(self, value: Any) -> Any:
-        return variables.expand(value, self._lookup)
+        expanded = variables.expand(value, self._lookup)
+        return self.sandbox.moved(expanded) if self.sandbox else expanded
 
     async def start_command(self, argv: list[str], env: dict[str, str]) -> Child:
-        return await self.shared.launcher.command(argv, env, self.root, self._backstop)
+        if self.sandbox is None:
+            return await self.shared.launcher.command(argv, env, self.root)
+        limits, env = self.sandbox.limits, self.sandbox.variables(env)
+        return await self.shared.launcher.command(argv, env, limits.workplace, limits)
 
     @property
     def service_variables(self) -> dict[str, str]:
@@ -261,7 +267,7 @@ class TrialResources:
 
     @property
     def env(self) -> dict[str, str]:
-        trust = environment.trust_variables(self._scenario, self.shared.authority_file)
+        trust = environment.scenario_variables(self._scenario, self.shared.authority_file)
         env = (
             self._command_basics() if self._scenario.command else dict(self.recipe.basics)
         ) | trust
@@ -315,18 +321,8 @@ class TrialResources:
         ports = {name: link.port for name, link in self._trial.links.items() if name in services}
         pem = self.shared.authority.pem
         seal = {"services": ports, "hosts": hosts, "allow": self._allow, "authority": pem}
-        return seal | {"view": self._view(), "log": str(self.seal_log), "backstop": self._backstop}
-
-    def _view(self) -> dict[str, Any] | None:
-        sites = [site for site in self._sites.values() if site.has_view]
-        if not sites:
-            return None
-        return {
-            "mirror": str(sites[0].mirror),
-            "root": self.confines.workplace if self.confines else os.path.realpath(self.root),
-            "copied": [path for site in sites for path in site.copied],
-            "covered": [path for site in sites if site.covered for path in site.copied[:1]],
-        }
+        limits = self.sandbox and vars(self.sandbox.limits) | {"filter": ""}
+        return seal | {"log": str(self.seal_log), "confines": limits}
 
     def _probes(self) -> Iterator[ProbeOrder]:
         if self.spec.debugger:
@@ -335,22 +331,24 @@ class TrialResources:
             yield ProbeOrder("search for a scenario", *self.spec.observer.probe, before_import=True)
         # Stores first: another probe may import the agent, which may open its data at once.
         services, gates = self._trial.services, self._trial.gates
-        for name in sorted(services, key=lambda name: not isinstance(gates[name].fake, Store)):
+        for name in sorted(services, key=lambda name: not isinstance(gates[name].fake, DataFake)):
             service = services[name]
             with self._trial.asking(owner := f"service kind {service.kind}"):
                 site = self._sites.get(name)
                 if probe := (site and site.probe) or service.probe():
                     # One that follows a relay is given its port, and can come after the import.
-                    ahead, promised = (
-                        bool(site and (site.has_view or not site.probe)),
-                        _is_anothers(probe),
-                    )
+                    ahead = isinstance(service, Store) or not (site and site.probe)
+                    ahead &= name in self._scenario.services or isinstance(service, Store)
+                    promised = _is_anothers(probe)
                     yield ProbeOrder(owner, *probe, name, ahead=ahead, before_import=promised)
         for state in self._trial.injector.unspent():
             with self._trial.asking(owner := f"fault {state.fault.type}"):
                 if probe := state.fault.probe():
                     promised = _is_anothers(probe)
                     yield ProbeOrder(owner, *probe, fault=state.index, before_import=promised)
+
+    def calendar_s(self, process: int) -> float:
+        return self.spec.restart_later_s if process > 1 else 0.0
 
     def job(self, process: int, askers: dict[str, str]) -> Job:
         scenario, trial = self._scenario, self._trial
@@ -360,7 +358,7 @@ class TrialResources:
             process=process,
             origin=trial.sequencer.origin,
             offset=trial.sequencer.offset,
-            shift_s=self.spec.shift_s,
+            shift_s=self.spec.shift_s + self.calendar_s(process),
             fast=self.recipe.fast,
             env=self.env | self.seal_variables,
             seal=self._seal(),
@@ -388,4 +386,4 @@ class TrialResources:
             lazy_writes=trial.injector.needs_lazy_writes(),
             survey=not self.spec.faults and not self.spec.repeat,
         )
-        return confined(job, self.confines) if self.confines else job
+        return self.sandbox.confined(job) if self.sandbox else job

@@ -5,15 +5,18 @@ from __future__ import annotations
 import asyncio
 import atexit
 import functools
+import os
 import sys
 import threading
 from collections import deque
 from contextlib import AsyncExitStack, suppress
+from types import FrameType
 from typing import Any
 
 from graphchaos.history.events import ProcessReady
 from graphchaos.protocol import (
     AskHeld,
+    AskLine,
     CallReply,
     CancelTurn,
     Finish,
@@ -22,6 +25,7 @@ from graphchaos.protocol import (
     Job,
     Jump,
     LetGo,
+    Line,
     LoadFailed,
     Parked,
     Release,
@@ -33,7 +37,16 @@ from graphchaos.protocol import (
 )
 from graphchaos.worker.ahead.steps import AHEAD, package_of
 from graphchaos.worker.base.channel import CHANNEL
-from graphchaos.worker.graph import first_use, internals, loading, savers, stores, survey
+from graphchaos.worker.base.unseen_writes import UNSEEN_WRITES
+from graphchaos.worker.graph import (
+    first_use,
+    internals,
+    loading,
+    patch_targets,
+    savers,
+    stores,
+    survey,
+)
 from graphchaos.worker.graph.answers import ANSWERS, watch_interrupts
 from graphchaos.worker.graph.caller import CALLER
 from graphchaos.worker.graph.turns import Drained, Turns
@@ -54,6 +67,7 @@ from graphchaos.worker.startup.importing import LoadError, users_traceback
 @functools.cache
 def install() -> None:
     """These hook LangGraph's private parts, and raise if those are not where we expect."""
+    patch_targets.require(patch_targets.CORE)
     internals.install()
     survey.watch_tools()
     stores.install()
@@ -67,6 +81,7 @@ class Agent:
         self._waiting: Hold | None = None
         self._stack = AsyncExitStack()
         self._loaded = False
+        self._main_thread = threading.get_ident()
         self._probes = [AHEAD.installed(order) or Host(order) for order in job.probes]
 
     def live(self) -> None:
@@ -102,6 +117,8 @@ class Agent:
                 SCHEDULER.let_go(command.id)
             case AskHeld():
                 CHANNEL.send(Held(SCHEDULER.holding_up(command.since)))
+            case AskLine():
+                CHANNEL.send(Line(command.thread, outlets.line_of(self._frame_of(command.thread))))
             case FlushWrites():
                 writes.WRITES.lazy = False
             case Release():
@@ -123,9 +140,17 @@ class Agent:
                 if self._waiting:
                     self._waiting.release()
 
+    def _frame_of(self, native_id: int) -> FrameType | None:
+        # After a fork, `threading` still has the parent's id for the main thread.
+        threads = {each.native_id: each.ident for each in threading.enumerate()}
+        ident = self._main_thread if native_id == os.getpid() else threads.get(native_id)
+        return sys._current_frames().get(ident or 0)
+
     def _load_and_serve(self) -> None:
         job = self._job
         outlets.install(job)
+        if job.confines and job.confines.supervisor:
+            UNSEEN_WRITES.follow(job.confines.write_log)
         for probe in self._probes:
             if probe not in AHEAD.probes:
                 probe.install()

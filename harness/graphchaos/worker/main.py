@@ -11,9 +11,10 @@ from graphchaos.protocol import BreakpointSkipped, Job, LoadFailed, StaleTemplat
 from graphchaos.worker.base import clock
 from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.confinement import entering
+from graphchaos.worker.graph.patch_targets import MovedTargetError
 from graphchaos.worker.order import waits
 from graphchaos.worker.order.leftovers import LEFTOVERS
-from graphchaos.worker.probes import offspring, seal, sockets
+from graphchaos.worker.probes import logs, offspring, seal, sockets
 from graphchaos.worker.startup import preload
 
 
@@ -24,7 +25,8 @@ def prepare(*, fast: bool) -> None:
     waits.install()
     LEFTOVERS.install()
     seal.install()
-    offspring.install(seal)
+    offspring.install()
+    logs.install()
     sockets.install()
     sys.breakpointhook = _skip_breakpoint
 
@@ -62,18 +64,12 @@ def _work(job: Job) -> None:
         preload.leave_the_base()
     preload.become_new()
     seal.current = sockets.WatchingSeal(job.seal)
-    if view := job.seal["view"]:
-        from graphchaos.worker.probes import private_copies
-
-        private_copies.leave()
     if job.confines:
         try:
             entering.enter(job.confines)
         except OSError as error:
             return CHANNEL.send(LoadFailed(f"cannot confine the agent: {error}", unsupported=True))
     os.chdir(job.root)
-    if view:
-        private_copies.enter(view)
     sys.argv[0 : 1 if is_prepared else None] = [job.graph.rpartition(":")[0]]
     if ahead and is_prepared:
         if stale := ahead.move_to(job):
@@ -89,7 +85,7 @@ def _work(job: Job) -> None:
             from graphchaos.worker import agent
 
             agent.install()
-    except (ImportError, AttributeError) as error:
+    except (ImportError, AttributeError, MovedTargetError) as error:
         message = f"graphchaos does not fit the installed LangGraph: {error}"
         return CHANNEL.send(LoadFailed(message, unsupported=True))
     return agent.Agent(job).live()

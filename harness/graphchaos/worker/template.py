@@ -116,13 +116,13 @@ def _become(kind: str, settings: Any, output: int, control: int) -> NoReturn:
             _templates.clear()
             _step_and_serve(socket.socket(fileno=control), settings)
         os.set_inheritable(control, settings["worker"])
+        if (limits := settings.get("confines")) and limits.level != "python":
+            from graphchaos.worker.confinement import kernel
+
+            kernel.enter(limits)
         os.chdir(settings["cwd"])
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         argv = [*settings["argv"], *([str(control)] if settings["worker"] else [])]
-        if backstop := settings.get("backstop"):
-            from graphchaos.worker.probes import offspring
-
-            offspring.submit_to_backstop(backstop, argv, None)
         os.execvpe(argv[0], argv, settings["env"])
     except BaseException as error:
         print(f"cannot start: {error}", file=sys.stderr, flush=True)
@@ -169,6 +169,23 @@ def _reap(control: socket.socket, children: set[int]) -> None:
         control.sendall(frame(("exited", (pid, os.waitstatus_to_exitcode(status)))))
 
 
+def _install_patches() -> None:
+    from graphchaos.worker.graph.patch_targets import MovedTargetError
+
+    # If this LangGraph does not fit, the worker says so.
+    with suppress(ImportError, AttributeError, MovedTargetError):
+        from graphchaos.worker import agent
+
+        agent.install()
+
+
+def _rehearse() -> None:
+    with suppress(ImportError):
+        from graphchaos.worker.graph import rehearsal
+
+        rehearsal.rehearse()
+
+
 def _main(fd: str, role: str, scratch: str | None = None) -> NoReturn:
     control = socket.socket(fileno=int(fd))
     if role == "cold":
@@ -177,7 +194,7 @@ def _main(fd: str, role: str, scratch: str | None = None) -> NoReturn:
     from graphchaos.worker.startup import preload
 
     main.prepare(fast=role == "fast")
-    serve(control, TemplateReport(preload.load_base()), _take_signals())
+    serve(control, TemplateReport(preload.load_base(_install_patches, _rehearse)), _take_signals())
 
 
 if __name__ == "__main__":

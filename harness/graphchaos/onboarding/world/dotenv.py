@@ -12,6 +12,7 @@ from graphchaos import limits
 from graphchaos.history.redact import is_secret_setting
 
 PLACEHOLDER = "placeholder"
+NO_SERVER = "placeholder.invalid"
 # Quoted values are matched whole, so that a line of a private key is not taken for a name.
 _ENTRY = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?([A-Za-z_][A-Za-z0-9_]*)[ \t]*=(?!=)[ \t]*"""
@@ -44,6 +45,8 @@ def _stand_in(name: str, value: str) -> str:
         # The host is what `hosts` needs. A path may be a webhook's secret.
         plain_path = re.fullmatch(r"(/(api|v[0-9]{1,2}|graphql))*/?", url[3])
         return url[1] + url[2] + (url[3] if plain_path else f"/{PLACEHOLDER}")
+    if server := re.match(r"[a-z][a-z0-9+]*://", value):
+        return server[0] + NO_SERVER  # Its scheme says what kind of server it is.
     if is_secret_setting(name) or re.search(r"(^|_)(PIN|PW|CODE)($|_)", name, re.I):
         return PLACEHOLDER
     if _PLAIN_VALUE.fullmatch(value):

@@ -68,13 +68,12 @@ class Draft:
             "observe": self.error_log and {"errors": self.error_log},
             "expect": idle and {"effects": dict.fromkeys(idle, 0)},
             "on_error": None if called is None else "resume",
-            "explore": None if called is None else "all",
-            "confine": self.confine,
             "clock": "fast",
             "timeout": None if called is None else _AT_MOST,
             "seed": self.seed,
         }
-        return {key: value for key, value in keys.items() if value or key == "input"}
+        stated = {key: value for key, value in keys.items() if value or key == "input"}
+        return stated | ({} if self.confine else {"confine": False})
 
     def _is_in_env(self, service: str) -> bool:
         return f"${{{service}.url}}" in self.env.values()
@@ -97,8 +96,7 @@ class Draft:
         self, number: int, route: GuessedRoute, choice: Choice, *, following: bool
     ) -> dict[str, Any] | None:
         if resource := self.resource_of(route):
-            header = {k: v for k, v in resource.settings.items() if k == "idempotency_header"}
-            return {"resource": route.path, **header} if route is resource else None
+            return {"resource": route.path} if route is resource else None
         reply = self.value(number, choice)
         stated = _followed(reply, number) if following else {"json": reply}
         return {"method": route.method, "path": route.path, **stated, **route.settings}

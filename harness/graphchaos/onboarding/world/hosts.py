@@ -8,9 +8,11 @@ from typing import Any
 
 from graphchaos.history.events import Request
 from graphchaos.plugin.registry import registry
+from graphchaos.plugin.stores import PROJECT
 from graphchaos.scenario.services import RESERVED
 
 _NOT_HTTP = {22, 25, 53, 465, 587, 1433, 3306, 5432, 5672, 6379, 9092, 27017}
+_SCHEMES = {"postgres": "postgres", "postgresql": "postgres", "redis": "redis", "rediss": "redis"}
 _SERVERS = {"redis": r"REDIS|VALKEY", "postgres": r"POSTGRES|DATABASE|(^|_)(PG|DB)(_|$)"}
 
 
@@ -29,9 +31,14 @@ def propose(address: str, taken: Collection[str]) -> tuple[str, dict[str, Any]] 
 
 def unused_name(wish: str, taken: Collection[str]) -> str:
     name = re.sub(r"[^a-z0-9]+", "_", wish.lower()).strip("_0123456789") or "data"
-    used = {*taken, *registry().services, *RESERVED}
+    used = {*taken, *registry().services, *RESERVED, PROJECT}
     numbered = (f"{name}{number}" for number in range(2, len(used) + 2))
     return next(each for each in (name, *numbered) if each not in used)
+
+
+def kind_of(scheme: str) -> str | None:
+    """The kind of data server that a URL with this scheme leads to."""
+    return _SCHEMES.get(scheme.partition("+")[0].lower())
 
 
 def server_kind(variable: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
@@ -11,7 +12,7 @@ from graphchaos.history import events
 from graphchaos.history.redact import is_secret_setting
 from graphchaos.onboarding.world import code, hosts
 from graphchaos.onboarding.world.answers import answer_to
-from graphchaos.onboarding.world.dotenv import PLACEHOLDER
+from graphchaos.onboarding.world.dotenv import NO_SERVER, PLACEHOLDER
 from graphchaos.onboarding.world.draft import Draft, answer_root
 from graphchaos.onboarding.world.guesses import Guess
 from graphchaos.onboarding.world.observation import Observation
@@ -61,7 +62,7 @@ def learn(draft: Draft, seen: Observation, root: Path) -> None:
             guess.at(tuple(keys)).learn(how, detail)
     _hosts(draft, seen)
     _routes(draft, seen)
-    _outlets(draft, seen)
+    _data(draft, seen)
     _variables(draft, seen, root)
     for error in seen.errors:
         _missing_key(draft, error)
@@ -106,8 +107,8 @@ def _routes(draft: Draft, seen: Observation) -> None:
     made_up = {value for value in leaves(given).values() if value and isinstance(value, str)}
     reads: dict[tuple[str, str | None], list[Guess]] = {}
     for request in seen.history.of(events.Request):
-        settings = draft.services[request.service]
-        if settings["kind"] != "http" or not request.path.startswith("/"):
+        settings = draft.services.get(request.service, {})
+        if settings.get("kind") != "http" or not request.path.startswith("/"):
             continue
         if kind := hosts.model_kind(request):
             settings["kind"] = kind
@@ -123,7 +124,7 @@ def _routes(draft: Draft, seen: Observation) -> None:
         if status := code.success_status(request.source):
             route.settings["status"] = status
         earlier = reads.setdefault((request.service, request.task), [])
-        if "effect" not in route.settings:
+        if route.seems_to_read:
             earlier.append(draft.data[draft.routes.index(route) + 1])
         elif route.method == "POST" and any(reply.decides for reply in earlier):
             # A fixed reply would hide, from an agent that looks first, what it has made already.
@@ -134,13 +135,30 @@ def _routes(draft: Draft, seen: Observation) -> None:
             reply.learn("list", None)
 
 
-def _outlets(draft: Draft, seen: Observation) -> None:
-    for kind, file in seen.notes["outlet"]:
+def _data(draft: Draft, seen: Observation) -> None:
+    """Data that has a name gets faults of its own, and a copy however large it is."""
+    for kind, file in _written(draft, seen):
         path = file if kind == "sqlite" else PurePath(file).parts[0]
-        is_new = all(path != each.get("path") for each in draft.services.values())
-        if is_new and kind in registry().services:
+        taken = (PurePath(each["path"]) for each in draft.services.values() if "path" in each)
+        if not any(
+            each.is_relative_to(path) or PurePath(path).is_relative_to(each) for each in taken
+        ):
             name = hosts.unused_name(PurePath(path).stem, draft.services)
             draft.services[name] = {"kind": kind, "path": path}
+
+
+def _written(draft: Draft, seen: Observation) -> Iterator[tuple[str, str]]:
+    """The kind and path of each file that Python wrote in the project, or that it could not."""
+    requests = [r for r in seen.history.of(events.Request) if r.service not in draft.services]
+    kept = {effect.request for effect in seen.history.of(events.Effect)}
+    for request in (each for each in requests if each.id in kept and each.body):
+        asked = json.loads(request.body) if not request.body.endswith("…") else {"paths": []}
+        # A name with a digit in it may be new in each run.
+        for path in (each for each in asked["paths"][-1:] if not re.match(r"[^/]*\d", each)):
+            yield "sqlite" if "tables" in asked else "files", path
+    for doubt in seen.history.of(events.Doubt):
+        if found := re.search(r'kind: files, path: (".*")', doubt.message):
+            yield "files", json.loads(found[1])
 
 
 def _set_by(name: str, settings: dict[str, Any]) -> dict[str, str]:
@@ -162,8 +180,13 @@ def drop_uncalled(draft: Draft, seen: Observation) -> None:
 
 def _variables(draft: Draft, seen: Observation, root: Path) -> None:
     supplied = {v for name, each in draft.services.items() for v in _set_by(name, each)}
-    for name in dict.fromkeys(_wanted_variables(seen)):
-        if draft.env.get(name) not in (None, "", PLACEHOLDER) or name in basics():
+    # With `.env` hidden, a default address in the source would lead to the user's own server.
+    defaults = {n: k for n, scheme in seen.notes["default address"] if (k := hosts.kind_of(scheme))}
+    for name in dict.fromkeys([*_wanted_variables(seen), *defaults]):
+        scheme, _, rest = draft.env.get(name, "").partition("://")
+        if rest == NO_SERVER and (kind := hosts.kind_of(scheme)):
+            defaults[name] = kind
+        elif draft.env.get(name) not in (None, "", PLACEHOLDER) or name in basics():
             continue
         if name in supplied and not is_secret_setting(name):
             continue
@@ -171,7 +194,7 @@ def _variables(draft: Draft, seen: Observation, root: Path) -> None:
         if owners and name not in supplied and not is_secret_setting(name):
             draft.services[owners[0]] = {"kind": owners[0]}
             supplied.update(_set_by(owners[0], draft.services[owners[0]]))
-        elif kind := hosts.server_kind(name):
+        elif kind := defaults.get(name) or hosts.server_kind(name):
             service = hosts.unused_name("cache" if kind == "redis" else "db", draft.services)
             draft.services[service] = {"kind": kind}
             schemas = sorted([*root.glob("schema.sql"), *root.glob("*/schema.sql")])

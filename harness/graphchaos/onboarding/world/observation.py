@@ -59,7 +59,7 @@ class Observation:
         made = Counter(
             (each.service, each.operation, repr(each.identity))
             for each in self.history.of(events.Effect)
-            if not each.stored
+            if not each.stored and each.guess != "unsure"
         )
         most_calls = max(Counter(each.tool for each in tools).values(), default=0)
         repeated = (effect for effect, count in made.items() if 1 < count <= most_calls)

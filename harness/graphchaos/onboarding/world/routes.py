@@ -8,27 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from graphchaos import hints
 from graphchaos.history.events import Request
 from graphchaos.history.redact import is_redacted
 from graphchaos_fakes import Request as Arrived
 from graphchaos_fakes.mcp import messages
-from graphchaos_fakes.openapi.calls import words
 from graphchaos_fakes.replies import READ_METHODS
 
-_KEY_HEADER = re.compile(r"[\w-]*idempoten[\w-]*|paypal-request-id")
-_KEY_FIELD = re.compile(r'(?i)\b(idempoten\w+|client_?(request_?)?token|dedup\w+)"?\s*[:=]')
 _AN_ID = re.compile(r"(?!v[0-9]+([a-z]+[0-9]*)?$).*[0-9%@].*")
-_READING = frozenset(
-    """search query lookup find list get fetch retrieve count embed embeddings rerank classify
-    scrape extract validate calculate estimate preview token""".split()  # noqa: SIM905
-)
-_CHANGING = frozenset(
-    """add approve book cancel capture charge checkout comment create dispatch email escalate
-    insert invite issue mail message mutation new notify order page pay payment post publish
-    purchase refund register reply reserve save schedule send ship sms submit subscribe ticket
-    transfer upload webhook withdraw""".split()  # noqa: SIM905
-)
-_DESTRUCTIVE = frozenset({"add", "cancel", "create", "delete", "pay", "save", "send", "submit"})
 
 
 @dataclass
@@ -52,14 +39,13 @@ class GuessedRoute:
     def study(self, request: Request) -> None:
         with suppress(ValueError, TypeError):
             self.sent.update(map(str, json.loads(request.body)))
-        effect = _effect(request, self.path)
-        if not effect:
-            return
-        self.settings.setdefault("effect", effect)
-        if header := next(filter(_KEY_HEADER.fullmatch, request.headers), None):
-            self.settings["idempotency_header"] = header.title()
-        elif request.method in ("PUT", "DELETE") or _KEY_FIELD.search(request.body):
-            self.settings["idempotent"] = True
+        if effect := hints.guess_at_route(request.method, self.path):
+            self.settings.setdefault("effect", effect)
+            self.settings |= {"idempotent": True} if request.method in ("PUT", "DELETE") else {}
+
+    @property
+    def seems_to_read(self) -> bool:
+        return "effect" not in self.settings or hints.sounds_like_a_read(self.path)
 
     def in_words(self) -> str | None:
         """None for what is no guess: a plain GET."""
@@ -67,9 +53,7 @@ class GuessedRoute:
         effect = self.settings.get("effect")
         if effect is None and self.method in READ_METHODS:
             return None
-        header = self.settings.get("idempotency_header")
-        safe = f", and honours {header}" if header else ""
-        safe = ", and is idempotent" if self.settings.get("idempotent") else safe
+        safe = ", and is idempotent" if self.settings.get("idempotent") else ""
         return f"{self.method} {self.path} on {self.service} {what[effect]}{safe}"
 
 
@@ -92,21 +76,3 @@ def beyond_guessing(request: Arrived) -> str | None:
             "In place of its `routes`, give it `kind: mcp` and `tools` or `upstream`"
         )
     return None
-
-
-def _effect(request: Request, path: str) -> str | None:
-    """In doubt it is `unsure`: an effect that is taken for a read would never be judged."""
-    named = [each for each in path.split("/") if each and each != "{id}"]
-    said = words(named[-1]) if named else []
-    if request.method in READ_METHODS:
-        return "unsure" if _DESTRUCTIVE.intersection(said[:1]) else None
-    if request.method in ("PUT", "DELETE"):
-        return "guessed"
-    if request.method != "POST":
-        return "unsure"
-    if said == ["graphql"]:
-        return "unsure" if re.search(r"\bmutation\b|persistedQuery", request.body) else None
-    if _READING.intersection(said[:1] + said[-1:]) and not _DESTRUCTIVE.intersection(said):
-        return None
-    is_plural = bool(said) and bool(re.search("[^siu]s$", said[-1])) and path.endswith(named[-1])
-    return "guessed" if is_plural or _CHANGING.intersection(said) else "unsure"

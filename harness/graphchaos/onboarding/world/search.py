@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections import deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from graphchaos.onboarding.world.text import with_paths
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.registry import registry
 from graphchaos.scenario import build_scenario
+from graphchaos.scenario.extends import services_by_name
 from graphchaos.trial.run_resources import Observer, RunResources, TrialSpec
 from graphchaos.trial.runner import run_trial
 
@@ -52,10 +54,14 @@ class _Search:
     def __init__(self, shared: RunResources, target: Target, draft: Draft) -> None:
         self._shared, self._target, self._draft = shared, target, draft
         self._root = Path(target.root)
+        self._key = secrets.token_bytes(32)
         self._runs = 0
         self._tried: list[Observation] = []
         self._reached: set[Hashable] = set()
         lessons.begin(draft)
+        for name, settings in services_by_name(target.stated.get("services") or {}).items():
+            draft.services[name] = {"kind": settings.get("kind", name)}
+            draft.services[name] |= {"path": settings["path"]} if "path" in settings else {}
 
     async def run(self) -> World:
         first = await self._settle(Choice())
@@ -79,11 +85,11 @@ class _Search:
     async def _observe(self, choice: Choice, keys: dict[str, Any]) -> Observation:
         self._runs += 1
         stated = {"name": self._target.name, "graph": self._target.reference}
-        scenario = build_scenario(stated | with_paths(keys | self._target.environment, Path()))
+        scenario = build_scenario(stated | with_paths(self._target.completed(keys), Path()))
         seen = Observation(choice, repr(keys))
         try:
             observer = Observer(_PROBE, seen.hear, routes.beyond_guessing)
-            spec = TrialSpec(scenario, "sync", observer=observer)
+            spec = TrialSpec(scenario, "sync", key=self._key, observer=observer)
             recording = await run_trial(self._shared, spec)
             seen.history, seen.graph = recording.history, recording.graph
         except UsageError as error:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from graphchaos.onboarding.world.stated import beside
+from graphchaos.scenario.project import PROJECT_FILE
 
 
 @dataclass(frozen=True)
@@ -14,11 +18,12 @@ class Target:
     root: Path
     env: dict[str, str]
     python: Path | None = None  # None for our own.
+    stated: dict[str, Any] = field(default_factory=dict)  # By the root's `chaos.yaml`.
 
-    @property
-    def environment(self) -> dict[str, Path]:
-        """The scenario's key for it, if it needs one."""
-        return {"python": self.python} if self.python else {}
+    def completed(self, keys: dict[str, Any]) -> dict[str, Any]:
+        """What was worked out, with the agent's environment and with what the user has stated."""
+        environment = {"python": self.python} if self.python else {}
+        return beside(environment | keys, self.stated, self.root / PROJECT_FILE)
 
     @property
     def reference(self) -> str:

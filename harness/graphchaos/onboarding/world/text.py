@@ -15,11 +15,10 @@ from graphchaos.terminal.text import printable
 _COMMENTS = {
     "env": "The agent reads .env as empty, and gets these. The fakes accept any key.",
     "on_error": "An error that leaves the graph is no bug by itself: the thread is resumed.",
-    "confine": "Made-up arguments reach real tools, so the agent runs in a copy of its folder.",
 }
 _GUESSED = (
     "Change `effect: guessed` or `effect: unsure` to true where a request changes something, and "
-    "to false where it does not. Keep `idempotency_header` if the real service honours it."
+    "to false where it does not. Add `idempotency_header` if the real service honours one."
 )
 _WIDEST = 96
 

@@ -9,14 +9,15 @@ from graphchaos.gate.client import Client
 from graphchaos.history.redact import is_secret_setting
 from graphchaos.services.mcp.upstream import Answer, Upstream
 from graphchaos.trial.sequencer import Sequencer
-from graphchaos_fakes import Reply, Request
+from graphchaos_fakes import Effect, Reply, Request
 from graphchaos_fakes.mcp import messages
 from graphchaos_fakes.mcp.framing import EVENT_STREAM, event
-from graphchaos_fakes.mcp.messages import READ_ONLY, Message, Work
+from graphchaos_fakes.mcp.messages import IDEMPOTENT, READ_ONLY, Message, Work
 from graphchaos_fakes.mcp.server import OUTCOME, McpServer, outcome_reply
 from graphchaos_fakes.mcp.sessions import SESSION
 from graphchaos_fakes.replies import json_reply
 
+_MOST_RESUMPTIONS = 100
 _STREAM_HEAD = Reply(200, {"Content-Type": EVENT_STREAM})
 
 
@@ -59,40 +60,55 @@ class HttpCall(Client):
     async def do_the_work(self, reply: Reply) -> Reply:
         """`reply` is the fake's. Its effect stands only if the call really had one."""
         server, upstream, sequencer = self._backend
-        real, applied = server.sessions.refusal(self._carrier), False
+        real, effect = server.sessions.refusal(self._carrier), None
         if real is None:
             if upstream is None:
                 return reply
-            real, applied = await sequencer.outside(self._forward(upstream))
-        if applied:
-            return dataclasses.replace(real, effect=reply.effect, replayed=reply.replayed)
-        if reply.effect:
+            real, effect = await sequencer.outside(self._forward(upstream, reply))
+        if reply.effect and not (effect and effect.outcome == "ok"):
             server.forget(self.request)
-        return real
-
-    async def _forward(self, upstream: Upstream) -> tuple[Reply, bool]:
-        tool = self._work.operation
-        reads = not self._work.is_tool or await upstream.is_read_only(
-            tool, self._message, self._carrier
+        return dataclasses.replace(
+            real, effect=effect, replayed=reply.replayed and real.status < 400
         )
-        answer = self._answer = Answer(upstream.send(self._carrier), self._message)
-        self._http.on_close = answer.stream.wake
-        try:
-            await answer.wait(stop=self._relay_questions)
-        finally:
-            await answer.stream.close()
+
+    async def _forward(self, upstream: Upstream, reply: Reply) -> tuple[Reply, Effect | None]:
+        tool, hints = self._work.operation, {READ_ONLY: "true"}
+        if self._work.is_tool:
+            hints = await upstream.hints(tool, self._message, self._carrier)
+        answer, reads = await self._await_answer(upstream), READ_ONLY in hints
         head = answer.stream.head
-        if answer.response and head and head.status < 300:
-            return outcome_reply(answer.response), not reads and messages.was_applied(
-                answer.response
-            )
+        if (response := answer.response) and head and head.status < 300:
+            effect = None if reads else reply.effect
+            effect = effect.repeatable() if effect and IDEMPOTENT in hints else effect
+            if effect and not messages.was_applied(response):
+                is_unknown = messages.may_have_been_applied(response)
+                effect = dataclasses.replace(effect, outcome="unknown") if is_unknown else None
+            return outcome_reply(response), effect
         if failure := upstream.failure(answer.stream):
-            return failure, False
+            return failure, None
         if head and head.status >= 400:
-            return answer.stream.so_far(), False
+            return answer.stream.so_far(), None
         if not (reads and self._http.closed):
             upstream.doubt(f"gave no result for {tool}, which may or may not have been applied")
-        return Reply(502), False
+        return Reply(502), None
+
+    async def _await_answer(self, upstream: Upstream) -> Answer:
+        """A server may end a stream early, for its client to ask for the rest."""
+        request = self._carrier
+        for _ in range(_MOST_RESUMPTIONS):
+            answer = self._answer = Answer(upstream.send(request), self._message)
+            self._http.on_close, self._passed = answer.stream.wake, 0
+            try:
+                await answer.wait(stop=self._relay_questions)
+            finally:
+                await answer.stream.close()
+            if (resumption := answer.resumption) is None or self._http.closed:
+                break
+            headers = {n: v for n, v in request.headers.items() if not n.startswith("content-")}
+            request = dataclasses.replace(
+                request, method="GET", headers=headers | resumption, body=b""
+            )
+        return answer
 
     def _relay_questions(self) -> bool:
         """The server may wait for the client's answer. True once none can come."""

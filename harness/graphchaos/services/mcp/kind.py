@@ -88,7 +88,7 @@ class Mcp(HttpService):
     def fake(self, seed: int) -> McpServer:
         return McpServer([Tool(**dict(tool)) for tool in self.tools], self.idempotency_arg)
 
-    async def start(self, site: Any) -> None:
+    async def open(self, site: Any) -> None:
         from graphchaos.services.mcp.front import Front
 
         site.gate.intake = Front(site, self.upstream, over_stdio=bool(self.stdio)).take

@@ -33,6 +33,12 @@ class Answer:
         """Until the response has come, the reply has ended without one, or `stop` says so."""
         await self.stream.until(lambda: self._catch_up() or stop())
 
+    @property
+    def resumption(self) -> dict[str, str] | None:
+        """The header that asks for the rest of a stream which ended before its response."""
+        last = self._events.last_id
+        return {"last-event-id": last} if last and not self.response and self.stream.ended else None
+
     def _catch_up(self) -> bool:
         body = self.stream.body
         if self.is_a_stream:
@@ -70,7 +76,7 @@ class Upstream:
             return None
         return Reply(502)
 
-    async def is_read_only(self, tool: str, call: Message, carrier: Request) -> bool:
+    async def hints(self, tool: str, call: Message, carrier: Request) -> dict[str, str]:
         """`carrier` brought the call, and lends its session and credentials."""
         catalogue = self._catalogue
         headers = {
@@ -87,4 +93,4 @@ class Upstream:
             finally:
                 await answer.stream.close()
             question = catalogue.learn(question, answer.response)
-        return catalogue.is_read_only(tool)
+        return catalogue.hints(tool)

@@ -145,6 +145,9 @@ class PostgresConversation(Conversation):
                 await self.ask(data)
             finally:
                 await self._watcher.look(request, schema_changed=self._changed_schema)
+            for write in (each for each in writes if each.statement.notifies and not self._error):
+                notice = {"statement": write.statement.text.rstrip("; "), "values": write.values}
+                self._watcher.notified(notice, request)
             # The server's own refusal, such as of a duplicate key, is an answer and no fault.
             return Reply(200, body=self._error.encode())
 

@@ -28,7 +28,7 @@ class Postgres(RelayedService):
             return self
         return self.model_copy(update={"setup": anchor.file("setup", self.setup)})
 
-    async def start(self, site: Any) -> None:
+    async def open(self, site: Any) -> None:
         await site.shared.databases.prepare_bare_postgres()
         from graphchaos.services.postgres.starting import start
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from graphchaos.services.changes import NetChanges
 from graphchaos.services.postgres.schema import Ignored, Table
 from graphchaos.services.relayed import Effects, exact_json
+from graphchaos.trial.stores.changes import NetChanges
 from graphchaos_fakes import Request
 
 Row = dict[str, Any]
@@ -35,7 +35,13 @@ class Contents:
 
 
 class EndState:
-    def __init__(self, contents: dict[str, Contents], ignored: Ignored) -> None:
+    def __init__(self, contents: dict[str, Contents], ignored: Ignored, given: list[range]) -> None:
+        """`given` are the numbers that each sequence has given, where no column's default did."""
+        for each in contents.values():
+            if len(key := each.table.key) == 1 and key[0] in each.table.integers:
+                ids = [exact_json(row.text).get(key[0]) for row in each.new.values()]
+                if any(number in numbers for numbers in given for number in ids):
+                    each.table = replace(each.table, serials=each.table.serials | {key[0]})
         self._contents, self._ignored = contents, ignored
         self._hidden = {name: ignored.columns(each.table) for name, each in contents.items()}
         self._made: dict[tuple[str, str], dict[str, Row]] = {}
@@ -48,7 +54,8 @@ class EndState:
             if table.key:
                 key = json.dumps([row.get(column) for column in table.key])
                 before, after = (None, item) if is_new else (item, None)
-                changes.put(table.name, key, before, after, written.request)
+                serials = [row[c] for c in sorted(table.serials) if c in row and c not in item]
+                changes.put(table.name, key, before, after, written.request, serials=serials)
             else:
                 (changes.add if is_new else changes.remove)(table.name, item, written.request)
         return changes.effects()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -28,16 +28,29 @@ _TABLES = f"""
     JOIN pg_class root ON root.oid = coalesce(pg_partition_root(c.oid), c.oid)
     WHERE c.relkind = 'r' AND {_NOT_THE_SYSTEMS} ORDER BY 3
 """
-# The default is searched as a tree, since to print it would wait for the table's lock.
+# The default is searched as a tree, since to print it would wait for the table's lock. Before
+# version 17, only a partition's root knows of its identity column.
 _COLUMNS = """
     SELECT attrelid::int8, attnum, attname::text, atttypid IN (20, 21, 23),
-           attidentity <> '' OR coalesce(adbin::text LIKE '%%:funcid 1574 %%', false)
-    FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+           coalesce(adbin::text LIKE '%%:funcid 1574 %%', false) OR EXISTS (
+               SELECT FROM pg_attribute root WHERE root.attidentity <> ''
+               AND root.attrelid = coalesce(pg_partition_root(own.attrelid), own.attrelid)
+               AND root.attname = own.attname
+           )
+    FROM pg_attribute own LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE attrelid = ANY(%s::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
 _KEYS = """
     SELECT conrelid::int8, conkey, confrelid::int8, confkey FROM pg_constraint
     WHERE conrelid = ANY(%s::oid[]) AND contype IN ('p', 'f')
+"""
+_SEQUENCES = """
+    SELECT name, coalesce(last_value, start_value - increment_by)
+    FROM pg_sequences, format('%I.%I', schemaname, sequencename) name
+    WHERE NOT EXISTS (
+        SELECT FROM pg_depend WHERE objid = name::regclass AND classid = 'pg_class'::regclass
+        AND deptype IN ('a', 'i')
+    )
 """
 _ROUTINES = f"""
     SELECT proname::text FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
@@ -56,6 +69,7 @@ class Table:
     serials: set[str]  # The columns that a sequence fills.
     key: list[str]
     references: dict[str, tuple[str, str]]  # Column → the `sql` of a table, and its serial column.
+    integers: set[str] = field(default_factory=set)  # The other columns of whole numbers.
 
     @property
     def name(self) -> str:
@@ -86,17 +100,14 @@ async def read_tables(connection: AsyncConnection[Any]) -> dict[str, Table]:
         oid: Table(file, sql, schema, name, [], set(), [], {})
         for oid, file, sql, schema, name in await fetch(connection, _TABLES)
     }
-    names, integers = {}, []
+    names = {}
     for oid, number, name, is_integer, is_serial in await fetch(connection, _COLUMNS, [*tables]):
         names[oid, number] = name
         tables[oid].columns.append(name)
         if is_serial:
             tables[oid].serials.add(name)
         elif is_integer:
-            integers.append((tables[oid], name))
-    for table, column in integers:
-        if parent := _named_parent(table, column, tables):
-            table.references[column] = parent.sql, "id"
+            tables[oid].integers.add(name)
     for oid, own, parent_oid, theirs in await fetch(connection, _KEYS, [*tables]):
         if not parent_oid:
             tables[oid].key = [names[oid, number] for number in own]
@@ -106,20 +117,17 @@ async def read_tables(connection: AsyncConnection[Any]) -> dict[str, Table]:
     return {table.sql: table for table in tables.values() if not _is_langgraphs(table)}
 
 
+async def read_sequences(connection: AsyncConnection[Any]) -> dict[str, int]:
+    """The last number that each has given, for those that no column owns."""
+    return dict(await fetch(connection, _SEQUENCES))
+
+
 async def read_routines(connection: AsyncConnection[Any]) -> frozenset[str]:
     return frozenset(name for (name,) in await fetch(connection, _ROUTINES))
 
 
 async def fetch(connection: AsyncConnection[Any], query: str, *values: Any) -> list[Any]:
     return await (await connection.execute(query.encode(), values or None)).fetchall()
-
-
-def _named_parent(table: Table, column: str, tables: dict[int, Table]) -> Table | None:
-    """`order_id` refers to `orders`, with or without a foreign key."""
-    stem = column.removesuffix("_id")
-    names = (stem, f"{stem}s", f"{stem}es", f"{stem[:-1]}ies") if stem != column else ()
-    fitting = (each for each in tables.values() if each.bare_name in names and "id" in each.serials)
-    return next((each for each in fitting if each.schema == table.schema), None)
 
 
 def _is_langgraphs(table: Table) -> bool:

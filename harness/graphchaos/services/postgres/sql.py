@@ -46,6 +46,11 @@ class Statement:
         return re.sub(r" ?\. ?| (?=[,)])|(?<=\() ", lambda m: m[0].strip(), " ".join(self.words))
 
     @property
+    def notifies(self) -> bool:
+        is_called = self.verb in _QUERIES and ("pg_notify", "(") in self._pairs()
+        return self.verb == "notify" or is_called
+
+    @property
     def copies_in(self) -> bool:
         return self.verb == "copy" and ("from", "stdin") in self._pairs()
 
@@ -65,6 +70,8 @@ class Statement:
         """The tables that it may write to. `routines` are the functions that may write to any."""
         words, verb = self.words, self.verb
         if verb in ("call", "do", "execute", "truncate") or words[:2] == ("drop", "table"):
+            return {ANY_TABLE}
+        if self.notifies:
             return {ANY_TABLE}
         if verb == "copy" and words[1:2] != ("(",):
             return {self._name_at(1)} if "from" in words else set()

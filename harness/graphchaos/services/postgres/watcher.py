@@ -24,6 +24,7 @@ from graphchaos.services.postgres import schema
 from graphchaos.services.postgres.rows import Contents, EndState, Written
 from graphchaos.services.postgres.schema import Ignored, Table, fetch
 from graphchaos.services.relayed import Effects, RelayedStore, exact_json
+from graphchaos.trial.stores.changes import NetChanges
 from graphchaos_fakes import Request
 
 # Without row_security, a policy that would hide rows from us is an error.
@@ -52,6 +53,7 @@ class Start:
     tables: dict[str, Table]
     routines: frozenset[str]
     rows: dict[str, dict[str, str]]  # By table, then by place.
+    sequences: dict[str, int]
 
 
 async def connect(lease: Lease) -> AsyncConnection[Any]:
@@ -67,7 +69,11 @@ async def read_start(connection: AsyncConnection[Any], database: str) -> Start:
     query = "SELECT ctid::text, to_jsonb(t.*)::text FROM ONLY {} t"
     rows = {name: dict(await fetch(connection, query.format(name))) for name in tables}
     ((transaction,),) = await fetch(connection, "SELECT txid_current() % 4294967296")
-    return Start(database, transaction, tables, await schema.read_routines(connection), rows)
+    routines, sequences = (
+        await schema.read_routines(connection),
+        await schema.read_sequences(connection),
+    )
+    return Start(database, transaction, tables, routines, rows, sequences)
 
 
 class Watcher:
@@ -88,6 +94,7 @@ class Watcher:
         }
         self._is_new = f"age(xmin) < age('{start.transaction}'::xid)"
         self._order = itertools.count()
+        self._notices = NetChanges("notice")
         self._lock = asyncio.Lock()
 
     async def begin(self) -> None:
@@ -143,7 +150,13 @@ class Watcher:
             await self._read_schema()
             await self._catch_up(list(self._tables), None)
             self._note_drops(None)
-        return EndState(self._contents, self._ignored).effects()
+            lasts = await schema.read_sequences(self._connection)
+        given = [range(self._start.sequences.get(n, 0) + 1, last + 1) for n, last in lasts.items()]
+        return [*EndState(self._contents, self._ignored, given).effects(), *self._notices.effects()]
+
+    def notified(self, notice: dict[str, Any], request: Request) -> None:
+        self._notices.add("notifications", notice, request)
+        self._store.writers[id(request)] = request
 
     async def _catch_up(self, names: list[str], request: Request | None) -> bool:
         """Reads the tables whose sums have moved. True if something that is judged differs."""

@@ -20,7 +20,6 @@ _ERRORS = {
     503: b"-LOADING Redis is loading the dataset in memory\r\n",
 }
 _OTHER_ERROR = b"-ERR the server failed\r\n"
-_ADDING = (b"INCR", b"INCRBY", b"INCRBYFLOAT", b"DECR", b"DECRBY", b"APPEND")
 _BLOCKING = (b"BL", b"BR", b"BZ", b"XREAD", b"WAIT")
 
 
@@ -89,15 +88,14 @@ class RedisConversation(Conversation):
             await self.ask(data)
             reply, changed = self._reply, False
             for words, _ in writes if reply.value is not None and not reply.is_error else ():
-                if words[0].upper() in _ADDING:
-                    keys.counters.add(words[1])
-                elif words[0].upper() in PUBLISHING:
+                if words[0].upper() in PUBLISHING:
                     keys.published(words[1], words[2], request)
                     changed = True
-            if await self._watcher.look(request) or changed:
+            if await self._watcher.look(request, named) or changed:
                 self._store.writers[id(request)] = request
             # To take a lock is not yet to keep one's work here.
-            if id(request) in self._store.writers or any(key in named for _, key in keys.known):
+            is_a_lock = all(b"NX" in map(bytes.upper, each.words[3:]) for each in writes)
+            if (not is_a_lock and any(key in named for _, key in keys.known)) or changed:
                 self.note_write()
             # The server's own refusal, such as NOSCRIPT, is an answer and no fault.
             return Reply(

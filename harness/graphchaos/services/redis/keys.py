@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from graphchaos.history.secret_names import is_secret_field
-from graphchaos.services.changes import NetChanges
 from graphchaos.services.relayed import Effects, exact_json, readable
+from graphchaos.trial.stores.changes import NetChanges
 from graphchaos_fakes import Request
 
 # What LangGraph's savers and stores keep. Each has more parts than an agent's own key is likely to.
@@ -38,7 +38,7 @@ def family(key: str) -> str:
 
 class Keys:
     def __init__(self, ignore: Sequence[str]) -> None:
-        self.counters: set[bytes] = set()  # Keys that the agent has added to, and not just set.
+        self._expiring: set[tuple[int, bytes]] = set()
         self._ignore = ignore
         self._changes = NetChanges("value")
         self._parts: dict[tuple[int, bytes], dict[Hashable, Any]] = {}
@@ -52,8 +52,13 @@ class Keys:
         ignored = any(fnmatchcase(name, glob) for glob in self._ignore)
         return not ignored and not _LANGGRAPHS.fullmatch(name)
 
-    def update(self, db: int, key: bytes, value: Value | None, request: Request | None) -> bool:
-        """True if something that is judged differs."""
+    def update(
+        self, db: int, key: bytes, value: Value | None, request: Request | None, *, is_named: bool
+    ) -> bool:
+        """True if something that is judged differs. `is_named`: the request wrote to this key."""
+        if value is None and (db, key) in self._expiring and not is_named:
+            return False  # What has expired was written all the same.
+        (self._expiring.add if value and value.expires else self._expiring.discard)((db, key))
         before, after = self._parts.pop((db, key), {}), self._split(key, value) if value else {}
         if after:
             self._parts[db, key] = after
@@ -64,14 +69,17 @@ class Keys:
         for part, content in after.items():
             if part not in before or before[part] != content:
                 item = place | _item(name, part, content)
-                self._changes.put(family(name), (db, key, part), None, item, request)
+                expires = bool(value and value.expires and value.type == "string")
+                self._changes.put(
+                    family(name), (db, key, part), None, item, request, expires=expires
+                )
         return before != after
 
     def _split(self, key: bytes, value: Value) -> dict[Hashable, Any]:
         data = value.data
         match value.type:
-            case "string":  # With a time to live, it is a lock, a marker or a cache's entry.
-                return {} if value.expires and key not in self.counters else {("value",): data}
+            case "string":
+                return {("value",): data}
             case "hash" | "zset":
                 kind = "field" if value.type == "hash" else "score"
                 return {(kind, name): content for name, content in _pairs(data)}

@@ -22,7 +22,7 @@ class Redis(RelayedService):
         "it to the service's `ignore`."
     )
 
-    async def start(self, site: Any) -> None:
+    async def open(self, site: Any) -> None:
         from graphchaos.services.redis.conversation import start
 
         await start(site, self.ignore)

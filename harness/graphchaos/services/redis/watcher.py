@@ -123,14 +123,15 @@ class Watcher(asyncio.Protocol):
     async def _databases(self) -> list[int]:
         return list(map(int, re.findall(rb"\ndb(\d+):", await self._get("INFO", "keyspace"))))
 
-    async def look(self, request: Request) -> bool:
+    async def look(self, request: Request, named: list[bytes]) -> bool:
         async with self._lock:
             databases = await self._databases()  # The names of the keys come before this reply.
             touched, self._touched = self._touched, {}
             flushed, self._flushed = self._flushed, False
             known = {place for place in self.keys.known if flushed or place[1] in touched}
+            places = known | {(db, key) for db in databases for key in touched}
             return await self._read(
-                known | {(d, key) for d in databases for key in touched}, request
+                places, request, [key for _, key in known] if flushed else named
             )
 
     async def end_state(self) -> Effects:
@@ -138,16 +139,18 @@ class Watcher(asyncio.Protocol):
             places = self.keys.known
             for db in await self._databases():
                 places |= {(db, key) for key in await self._get("EVAL", _LIST, 0, db)}
-            await self._read(places, None)
+            await self._read(places, None, [])
         return self.keys.effects()
 
-    async def _read(self, places: Iterable[tuple[int, bytes]], request: Request | None) -> bool:
+    async def _read(
+        self, places: Iterable[tuple[int, bytes]], request: Request | None, named: list[bytes]
+    ) -> bool:
         changed = False
         for db, key in sorted(places):
             if self.keys.judges(key):
                 found = await self._get("EVAL", _READ, 0, db, key)
                 value = Value(found[0].decode(), found[1], int(found[2]) >= 0) if found else None
-                changed |= self.keys.update(db, key, value, request)
+                changed |= self.keys.update(db, key, value, request, is_named=key in named)
         return changed
 
 

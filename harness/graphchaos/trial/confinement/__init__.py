@@ -1,1 +1,1 @@
-"""The harness's half of `confine: true`."""
+"""The harness's half of confinement."""

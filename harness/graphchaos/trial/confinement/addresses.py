@@ -13,12 +13,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from graphchaos.confines import refusal
 from graphchaos.trial.confinement.caller import Answer, Caller
 
 _LOCAL = "localhost"
 _DNS_PORT = 53
-# The C library asks these about users and names, and manages without them.
-_OPTIONAL = re.compile(r"(/var)?/run/(nscd|systemd/(userdb|resolve|journal))/.*|/var/lib/sss/.*")
+# System libraries ask these for users, names and ids, and manage without them.
+_OPTIONAL = re.compile(
+    r"(/var)?/run/(nscd|uuidd|systemd/(userdb|resolve|journal))/.*|/var/lib/sss/.*"
+)
 _LARGEST_ADDRESS = 128
 _MESSAGE_SIZE = 64  # Of struct mmsghdr.
 _LISTENING = "0A"
@@ -98,11 +101,6 @@ class AddressRules:
         if path and not os.path.lexists(caller.seen(path)):
             self._paths.add(path)
 
-    def own(self, descriptor: str, address: str) -> None:
-        """For one that we did not see bound."""
-        self._own_sockets.add(descriptor)
-        self._paths.add(address.replace("\0", "@", 1))
-
     def check(self, caller: Caller, address: bytes, *, sends: bool) -> None:
         family = struct.unpack_from("H", address)[0]
         if path := unix_path(caller, address):
@@ -112,13 +110,15 @@ class AddressRules:
             host = _canonical(str(ipaddress.ip_address(packed)))
             self._check_host(caller, host, int.from_bytes(address[2:4]), sends=sends)
         elif family not in (socket.AF_UNSPEC, socket.AF_NETLINK):
-            raise Answer(errno.EACCES, f"{caller.name} tried a socket of family {family}")
+            act = f"use a socket of family {family}"
+            raise Answer(errno.EACCES, refusal(caller.name, act, "cannot be confined"))
 
     def _check_path(self, caller: Caller, path: str) -> None:
         if path in self._paths:
             return
         if path.startswith("@"):
-            raise Answer(errno.ECONNREFUSED, f"{caller.name} tried the abstract socket {path}")
+            act = f"reach the abstract socket {path}"
+            raise Answer(errno.ECONNREFUSED, refusal(caller.name, act, "is not its own"))
         raise Answer(errno.ENOENT) if _OPTIONAL.fullmatch(path) else Undeclared(path)
 
     def _check_host(self, caller: Caller, host: str, port: int, *, sends: bool) -> None:
@@ -127,8 +127,9 @@ class AddressRules:
         if port == _DNS_PORT:
             if any(_is_name(allowed) for allowed, _ in self._allow):
                 return
-            what = "looked a host up by name, which no service can fake outside the seal"
-            raise Answer(errno.ECONNREFUSED, f"{caller.name} {what}")
+            why, setting = "only Python can lead to a fake", 'allow: ["HOST:PORT"]'
+            act = "look a host up by its name"
+            raise Answer(errno.ECONNREFUSED, refusal(caller.name, act, why, setting))
         entry = f"/proc/{caller.thread}/fd/{caller.integer(0)}"
         is_udp = os.getxattr(entry, "system.sockprotoname").startswith(b"UDP")
         is_local = host == _LOCAL or host.startswith("127.")

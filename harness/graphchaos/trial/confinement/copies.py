@@ -2,183 +2,148 @@
 
 from __future__ import annotations
 
-import itertools
+import bisect
 import os
 import shutil
+import sqlite3
 import stat
-from contextlib import suppress
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
-from graphchaos.confines import is_within
-from graphchaos.errors import UsageError
+from graphchaos.confines import SQLITE_SIDECARS
+from graphchaos.trial.confinement.layout import Layout
 
-MOST_FILES = 2000
-MOST_BYTES = 32 * 2**20
-_MOST_LEFT_OUT = 8  # With more than this too large in it, a folder is left out whole.
-_MOST_LEFT_OUT_OF_ROOT = 64
-_MOST_LOOKED_AT = 50_000
-_MOST_NEIGHBOURS = 256
-_NEVER_COPIED = {".git", ".hg", ".tox", ".nox", "node_modules", "chaos-runs"}
-_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
+_MOST_SPARE = 20  # More than the trials that run at a time by default.
 
 
-@dataclass
-class _Entry:
-    files: int = 1
-    size: int = 0
-    children: dict[str, _Entry] | None = None  # For a folder.
-    link: str | None = None
-    borrowed: bool = False  # The copy leads to the user's own, which is read-only.
+class Start:
+    """The project as it was when the run began. Each copy is made from it, and compared with it."""
 
-    @property
-    def load(self) -> float:
-        return max(self.files / MOST_FILES, self.size / MOST_BYTES)
+    def __init__(self, layout: Layout, top: str) -> None:
+        self.layout, self.top = layout, top
+        self.borrowed = layout.borrowed
+        self._paths = sorted(layout.entries)
+        self.make(top, "", source="")
+        for path in self._paths:
+            if any(path + end in layout.entries for end in SQLITE_SIDECARS):
+                self._absorb_log(path)
 
+    def _absorb_log(self, path: str) -> None:
+        """A database that was in use keeps its latest rows beside it until it is opened."""
+        if self.layout.entries[path].kind == "file":
+            with suppress(sqlite3.Error), closing(sqlite3.connect(self.top + path)) as database:
+                database.execute("SELECT count(*) FROM sqlite_master").fetchall()
 
-class _Survey:
-    """Decides what to copy, without walking the whole of a large folder."""
+    def under(self, path: str) -> list[str]:
+        first, end = (bisect.bisect_left(self._paths, path + each) for each in "/0")
+        return [path] * (path in self.layout.entries) + self._paths[first:end]
 
-    def __init__(self, root: str, scratch: str) -> None:
-        self._root, self._scratch = root, scratch
-        self._looked_at = 0
-
-    def folder(self, path: str) -> _Entry:
-        is_root = path == self._root
-        with os.scandir(path) as listing:
-            found = sorted(itertools.islice(listing, MOST_FILES), key=lambda each: each.name)
-        self._looked_at += len(found)
-        is_environment = not is_root and any(each.name in _ENVIRONMENT_MARKS for each in found)
-        if is_environment or len(found) == MOST_FILES:
-            return _Entry(borrowed=True)
-        children: dict[str, _Entry] = {}
-        folder, left_out = _Entry(children=children), 0
-        for each in found:
-            if each.name == "__pycache__":
-                continue
-            child = children[each.name] = self._entry(each)
-            folder.files, folder.size = folder.files + child.files, folder.size + child.size
-            while folder.load > 1:
-                left_out += 1
-                if left_out > (_MOST_LEFT_OUT_OF_ROOT if is_root else _MOST_LEFT_OUT):
-                    return _Entry(borrowed=True)
-                name = max(children, key=lambda name: children[name].load)
-                folder.files -= children[name].files - 1
-                folder.size -= children[name].size
-                children[name] = _Entry(borrowed=True)
-        return folder
-
-    def _entry(self, found: os.DirEntry[str]) -> _Entry:
-        with suppress(OSError):
-            if found.is_symlink():
-                target = os.path.realpath(found.path)
-                if is_within(target, self._root):
-                    target = os.path.relpath(target, os.path.dirname(found.path))
-                return _Entry(link=target)
-            if found.is_file() and os.access(found.path, os.R_OK):
-                return _Entry(size=found.stat().st_size)
-            is_wanted = found.name not in _NEVER_COPIED and found.path != self._scratch
-            if found.is_dir() and is_wanted and self._looked_at < _MOST_LOOKED_AT:
-                return self.folder(found.path)
-        return _Entry(borrowed=True)
+    def make(self, top: str, under: str, *, source: str) -> None:
+        for path in self.under(under):
+            entry, target = self.layout.entries[path], top + path
+            with suppress(FileNotFoundError):  # The user has deleted it since.
+                if entry.kind == "file":
+                    shutil.copy2(source + path, target)
+                elif entry.target or (entry.kind == "borrowed" and not self.layout.is_mounted):
+                    os.symlink(entry.target or path, target)
+                elif entry.kind == "folder" or os.path.isdir(path):
+                    os.makedirs(target, exist_ok=True)
+                else:
+                    os.mknod(target)
 
 
-def _borrowed(entry: _Entry, path: str = "") -> list[str]:
-    children = (entry.children or {}).items()
-    below = [
-        found for name, each in children for found in _borrowed(each, os.path.join(path, name))
-    ]
-    return [path] if entry.borrowed else below
-
-
-@dataclass
+@dataclass(eq=False)
 class Copy:
-    top: str  # It stands for /, so the copy itself is at the root's own path below it.
-    marks: dict[str, tuple[int, ...]] = field(default_factory=dict)  # By the user's path.
+    """Its paths are the user's. Each lies at `top + path`."""
+
+    start: Start
+    top: str
+    written: set[str] = field(default_factory=set)  # What may differ, with all that is under it.
+    is_supervised: bool = False  # Then `written` is whole, and no walk is needed.
+    _marks: dict[str, tuple[int, ...]] = field(default_factory=dict)
+
+    def changes(self) -> set[str]:
+        """Once the agent has gone."""
+        if not self.is_supervised:
+            found = dict(each for top in self.start.layout.copied for each in self._walk(top))
+            self.written |= {path for path, _ in found.items() ^ self._marks.items()}
+            self.is_supervised = True
+        return self.written
+
+    def _walk(self, path: str) -> Iterator[tuple[str, tuple[int, ...]]]:
+        with suppress(OSError), os.scandir(self.top + path) as listing:
+            for each in listing:
+                name, status = f"{path}/{each.name}", each.stat(follow_symlinks=False)
+                if stat.S_ISDIR(status.st_mode):
+                    yield name, (status.st_ino, status.st_mode)
+                    yield from self._walk(name)
+                else:
+                    yield name, (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    def repair(self, *, is_supervised: bool) -> None:
+        repaired: set[str] = set()
+        paths = {path + end for path in self.changes() for end in ("", *SQLITE_SIDECARS)}
+        for path in sorted(paths):
+            # What is below a path that was replaced may lead through a link of the agent's.
+            if not any(path[:at] in repaired for at, mark in enumerate(path) if mark == "/"):
+                remove(self.top + path)
+                self.start.make(self.top, path, source=self.start.top)
+                repaired.add(path)
+        self.begin(is_supervised=is_supervised, is_as_marked=not repaired)
+
+    def begin(self, *, is_supervised: bool, is_as_marked: bool = False) -> None:
+        self.written, self.is_supervised = set(), is_supervised
+        if is_supervised:
+            self._marks = {}
+        elif not (is_as_marked and self._marks):
+            self._marks = dict(each for top in self.start.layout.copied for each in self._walk(top))
+
+
+def remove(path: str) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        (shutil.rmtree if stat.S_ISDIR(os.lstat(path).st_mode) else os.unlink)(path)
 
 
 class Copies:
-    def __init__(self, root: str, scratch: str, *, for_mounting: bool) -> None:
-        self._root = root
-        self._for_mounting = for_mounting
-        self._plan = _Survey(root, scratch).folder(root)
-        self._spare: list[Copy] = []
-        if self._plan.borrowed or root == os.sep:
-            raise UsageError(
-                f"{root} is too large to confine: a trial's copy holds at most {MOST_FILES:,} "
-                f"files and {MOST_BYTES // 2**20} MB. Move its data into a subfolder, which is "
-                "then read in place, or set `root` to a smaller folder."
-            )
-        self.borrowed = _borrowed(self._plan)
+    """Those of a whole run. Its methods block."""
 
-    def take(self, top: str) -> Copy:
-        # If there is none, or the agent has made one that we cannot repair, a new one is made.
-        with suppress(IndexError, OSError):
-            copy = self._spare.pop()
-            os.rename(copy.top, top)
-            copy.top = top
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._starts: list[Start] = []
+        self._spare: list[Copy] = []  # The one that was used last comes last.
+        self._making, self._lending = threading.Lock(), threading.Lock()
+
+    def start(self, layout: Layout) -> Start:
+        with self._making:
+            if not (same := [each for each in self._starts if each.layout == layout]):
+                os.makedirs(self._folder, exist_ok=True)
+                same.append(Start(layout, tempfile.mkdtemp(dir=self._folder)))
+                self._starts += same
+            return same[0]
+
+    def take(self, start: Start, name: str, *, is_supervised: bool) -> Copy:
+        top = os.path.join(self._folder, name)
+        with self._lending:
+            used = next((each for each in reversed(self._spare) if each.start is start), None)
+            others = [each for each in self._spare if each is not used]
+            surplus, self._spare = others[:-_MOST_SPARE], others[-_MOST_SPARE:]
+        if used:
             try:
-                self._restore(copy, self._root, self._plan)
-            except OSError:
-                os.rename(top, f"{top}.spoilt")
-                raise
-            return copy
-        copy = Copy(top)
-        os.makedirs(top + self._root)
-        if not self._for_mounting:
-            self._link_neighbours(top)
-        self._restore(copy, self._root, self._plan)
-        return copy
+                os.rename(used.top, top)
+                used.top = top
+                used.repair(is_supervised=is_supervised)
+            except OSError:  # The agent has made something that we cannot remove.
+                top, surplus, used = f"{top}-new", [*surplus, used], None
+        for copy in surplus:
+            shutil.rmtree(copy.top, ignore_errors=True)
+        if used is None:
+            start.make(top, "", source=start.top)
+            (used := Copy(start, top)).begin(is_supervised=is_supervised)
+        return used
 
     def give_back(self, copy: Copy) -> None:
-        self._spare.append(copy)
-
-    def _link_neighbours(self, top: str) -> None:
-        """So that `../shared/prompt.txt` can still be read."""
-        folder = self._root
-        while folder != os.sep:
-            folder = os.path.dirname(folder)
-            with suppress(OSError), os.scandir(folder) as listing:
-                for each in itertools.islice(listing, _MOST_NEIGHBOURS):
-                    with suppress(FileExistsError):
-                        os.symlink(each.path, top + each.path)
-
-    def _restore(self, copy: Copy, source: str, entry: _Entry) -> None:
-        target, children = copy.top + source, entry.children or {}
-        if source == self._root:
-            os.chmod(target, 0o700)
-        with os.scandir(target) as listing:
-            found = {each.name: each.stat(follow_symlinks=False) for each in listing}
-        intact = set()
-        for name, status in found.items():
-            path = f"{source}/{name}"
-            if name in children and copy.marks.get(path) == _mark(status, children[name]):
-                intact.add(name)
-            elif stat.S_ISDIR(status.st_mode):
-                shutil.rmtree(copy.top + path)
-            else:
-                os.unlink(copy.top + path)
-        for name, child in children.items():
-            path = f"{source}/{name}"
-            if name not in intact:
-                with suppress(FileNotFoundError):  # The user has deleted it since.
-                    self._make(path, copy.top + path, child)
-                    copy.marks[path] = _mark(os.lstat(copy.top + path), child)
-            if child.children is not None:
-                self._restore(copy, path, child)
-
-    def _make(self, source: str, target: str, entry: _Entry) -> None:
-        if entry.link or (entry.borrowed and not self._for_mounting):
-            os.symlink(entry.link or source, target)
-        elif entry.children is not None or (entry.borrowed and os.path.isdir(source)):
-            os.mkdir(target)
-        elif entry.borrowed:
-            os.mknod(target)
-        else:
-            shutil.copy2(source, target)
-
-
-def _mark(status: os.stat_result, entry: _Entry) -> tuple[int, ...]:
-    """Changes when the agent changes the entry. A folder's content has marks of its own."""
-    if entry.children is not None:
-        return status.st_ino, status.st_mode
-    return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        with self._lending:
+            self._spare.append(copy)

@@ -8,7 +8,7 @@ import os
 import select
 import socket
 import struct
-import weakref
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from graphchaos.trial.confinement.caller import Answer, Caller
@@ -16,6 +16,7 @@ from graphchaos.trial.confinement.caller import Answer, Caller
 _RECEIVE, _SEND, _IS_STILL_HELD = 0xC0502100, 0xC0182101, 0x40082102
 _NOTICE, _RULING = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _GO_ON = 1
+_SET_FLAGS, _WAKE_ON_SAME_CORE = 0x40082104, 1
 
 
 class HeldCalls:
@@ -26,7 +27,7 @@ class HeldCalls:
         self._door.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, True)
         self._door.bind(address)
         self._loop.add_reader(self._door, self._admit)
-        weakref.finalize(self, _close_all, self._open)
+        self._delayed: list[asyncio.Future[None]] = []
 
     def admitted(self, process: int) -> None:
         pass
@@ -35,17 +36,16 @@ class HeldCalls:
         """None lets the call go on."""
         raise NotImplementedError
 
-    def report(self, answer: Answer) -> None:
+    def report(self, answer: Answer, thread: int) -> Awaitable[None] | None:
+        """The call stays held until what this returns is done."""
         raise NotImplementedError
-
-    def admit_no_more(self) -> None:
-        """Those that it has are answered until their processes end."""
-        self._loop.remove_reader(self._door)
-        self._door.close()
 
     def close(self) -> None:
         """From now on, every call that a filter holds fails."""
-        self.admit_no_more()
+        self._loop.remove_reader(self._door)
+        self._door.close()
+        for waiting in self._delayed:
+            waiting.cancel()
         for listener in list(self._open):
             self._drop(listener)
 
@@ -63,6 +63,8 @@ class HeldCalls:
             if user != os.getuid():  # Anybody can write to an abstract socket.
                 os.close(listener)
                 continue
+            with suppress(OSError):  # It is quicker, and came with Linux 6.6.
+                fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_CORE)
             self.admitted(process)
             self._open.add(listener)
             self._loop.add_reader(listener, self._serve, listener)
@@ -85,11 +87,13 @@ class HeldCalls:
         ruling = _RULING.pack(id, 0, 0, _GO_ON)
         if answer := self.rule(number, Caller(thread, tuple(arguments))):
             fcntl.ioctl(listener, _IS_STILL_HELD, struct.pack("Q", id))
-            self.report(answer)
             ruling = _RULING.pack(id, 0, -answer.error, 0)
-        fcntl.ioctl(listener, _SEND, ruling)
+            if reporting := self.report(answer, thread):
+                self._delayed.append(asyncio.ensure_future(reporting))
+                return self._delayed[-1].add_done_callback(lambda _: self._send(listener, ruling))
+        return self._send(listener, ruling)
 
-
-def _close_all(listeners: set[int]) -> None:
-    for listener in listeners:
-        os.close(listener)
+    def _send(self, listener: int, ruling: bytes) -> None:
+        if listener in self._open:
+            with suppress(FileNotFoundError, InterruptedError):  # The caller has been killed.
+                fcntl.ioctl(listener, _SEND, ruling)

@@ -31,8 +31,9 @@ def obstacle(level: Level) -> str | None:
     if not syscalls.SUPPORTED:
         return "it needs Linux on x86-64 or ARM64"
     with tempfile.TemporaryDirectory(prefix="graphchaos-") as scratch:
-        root, copy, folder = (os.path.realpath(tempfile.mkdtemp(dir=scratch)) for _ in range(3))
-        limits = Confines(level, root, copy, folder, folder)
+        root, top, folder = (os.path.realpath(tempfile.mkdtemp(dir=scratch)) for _ in range(3))
+        os.makedirs(top + root)
+        limits = Confines(level, root, top, folder, folder, [root])
         limits.filter, limits.seccomp = syscalls.program(), syscalls.seccomp_number()
         argv = [sys.executable, "-P", "-m", "graphchaos.worker.confinement.kernel"]
         pipe = subprocess.PIPE

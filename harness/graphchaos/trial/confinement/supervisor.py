@@ -9,11 +9,12 @@ from __future__ import annotations
 import errno
 import os
 import re
+import signal
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
-from graphchaos.confines import Confines, in_words
+from graphchaos.confines import Confines, refusal
 from graphchaos.trial.confinement import addresses
 from graphchaos.trial.confinement.caller import Answer, Caller
 from graphchaos.trial.confinement.files import FileRules
@@ -23,41 +24,52 @@ from graphchaos.trial.confinement.syscalls import BY_NUMBER
 _MOST_REPORTED = 3  # `rm -r` meets a refusal for each file.
 
 
-class Refusals(Protocol):
-    def undeclared(self, address: str) -> None: ...
-
-    def doubt(self, reason: str, message: str) -> None: ...
+# Hears of a refusal, and of the thread that met it. That thread waits for what this returns.
+Report = Callable[[Answer, int], Awaitable[None] | None]
 
 
 class Supervisor(HeldCalls):
-    def __init__(self, limits: Confines, rules: addresses.AddressRules, journal: Refusals) -> None:
+    def __init__(
+        self,
+        limits: Confines,
+        rules: addresses.AddressRules,
+        report: Report,
+        written: set[str] | None = None,
+    ) -> None:
         super().__init__(limits.supervisor)
-        self._files = FileRules(limits)
+        self._files = FileRules(limits, written)
         self._addresses = rules
-        self._journal = journal
+        self._report = report
         self._sessions: set[int] = set()  # Each of the agent's processes is in one of these.
+        self._daemons: dict[int, int] = {}  # By process id, a descriptor that stands for it alone.
         self._reported: set[str] = set()
 
     def admitted(self, process: int) -> None:
         self._sessions.add(process)
 
+    def close(self) -> None:
+        """A process that has left the worker's group could do nothing more, so it is ended."""
+        super().close()
+        for process, descriptor in self._daemons.items():
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(descriptor, 0)  # Its id has not gone to another.
+                os.killpg(process, signal.SIGKILL)
+            os.close(descriptor)
+
     def rule(self, number: int, caller: Caller) -> Answer | None:
         try:
             self._check(number, caller)
         except Exception as error:
-            unread = f"graphchaos could not examine the agent's call of {BY_NUMBER[number][0]}"
+            unread = refusal("the agent", f"call {BY_NUMBER[number][0]}", "could not be examined")
             return error if isinstance(error, Answer) else Answer(errno.EACCES, unread)
         return None
 
-    def report(self, answer: Answer) -> None:
-        if len(self._reported) >= _MOST_REPORTED:
-            return
-        if isinstance(answer, addresses.Undeclared):
-            self._reported.add(answer.address)
-            self._journal.undeclared(answer.address)
-        elif answer.refusal:
-            self._reported.add(answer.refusal)
-            self._journal.doubt("confined", in_words(answer.refusal))
+    def report(self, answer: Answer, thread: int) -> Awaitable[None] | None:
+        what = answer.address if isinstance(answer, addresses.Undeclared) else answer.refusal
+        if what is None or what in self._reported or len(self._reported) >= _MOST_REPORTED:
+            return None
+        self._reported.add(what)
+        return self._report(answer, thread)
 
     def _check(self, number: int, caller: Caller) -> None:
         name, call = BY_NUMBER[number]
@@ -78,6 +90,8 @@ class Supervisor(HeldCalls):
                 self._addresses.check(caller, address, sends=name != "connect")
         elif name == "setsid":
             self._sessions.add(caller.thread)
+            with suppress(OSError):
+                self._daemons[caller.thread] = os.pidfd_open(caller.thread)
         else:
             self._check_signal(name, caller)
 
@@ -88,9 +102,7 @@ class Supervisor(HeldCalls):
             target = max(0, int(re.findall(r"^Pid:\s*(\S+)", about, re.MULTILINE)[0]))
         is_question = caller.integer(2 if "tg" in name else 1) == 0
         if target and not is_question and (target == -1 or _sessions(target) - self._sessions):
-            raise Answer(
-                errno.EPERM, f"{caller.name} tried to signal a process that is not its own"
-            )
+            raise Answer(errno.EPERM, refusal(caller.name, "signal a process", "is not its own"))
 
 
 def _sessions(target: int) -> set[int]:

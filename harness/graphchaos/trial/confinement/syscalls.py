@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import errno
+import functools
 import os
 import platform
 import struct
 import sys
 from typing import NamedTuple
 
-from graphchaos.confines import Act
+from graphchaos.confines import HAND_OVER_FLAGS, Act
 
 
 class PathArgument(NamedTuple):
@@ -108,23 +109,21 @@ def seccomp_number() -> int:
     return _MACHINES[MACHINE][1]
 
 
-def program(only: tuple[str, ...] = ()) -> bytes:
-    """Each step is an operation, the steps to skip if it holds and if not, and a value.
-
-    With `only`, it holds those calls and changes nothing else.
-    """
+@functools.cache
+def program() -> str:
+    """In hex. Each step is an operation, the steps to skip if it holds and if not, and a value."""
     allow, hold, absent = ((_RETURN, 0, 0, ruling) for ruling in (_ALLOW, _HOLD, _NO_SUCH_CALL))
-    other = allow if only else absent
-    steps = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, _MACHINES[MACHINE][0]), other]
-    steps += [(_LOAD, 0, 0, _NUMBER), (_IF_AT_LEAST, 0, 1, _X32), other]
+    steps = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, _MACHINES[MACHINE][0]), absent]
+    steps += [(_LOAD, 0, 0, _NUMBER), (_IF_AT_LEAST, 0, 1, _X32), absent]
     for number in _ABSENT:
-        steps += [(_IF_EQUAL, 0, 1, number), other]
+        steps += [(_IF_EQUAL, 0, 1, number), absent]
     for number, (name, call) in BY_NUMBER.items():
-        if only and name not in only:
-            continue
         ruling = [hold]
         if call.only_if:
             place, bits = call.only_if
             ruling = [(_LOAD, 0, 0, _ARGUMENTS + 8 * place), (_IF_ANY_BIT, 0, 1, bits), hold, allow]
+        elif name == "sendmsg":
+            flags = _LOAD, 0, 0, _ARGUMENTS + 8 * 2
+            ruling = [flags, (_IF_EQUAL, 1, 0, HAND_OVER_FLAGS), hold, allow]
         steps += [(_IF_EQUAL, 0, len(ruling), number), *ruling]
-    return b"".join(struct.pack("HBBI", *step) for step in [*steps, allow])
+    return b"".join(struct.pack("HBBI", *step) for step in [*steps, allow]).hex()

@@ -21,7 +21,7 @@ from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.base.context import is_users
 from graphchaos.worker.confinement import entering
 from graphchaos.worker.graph import first_use, loading
-from graphchaos.worker.probes import file_calls, outlets, private_copies
+from graphchaos.worker.probes import file_calls, outlets
 from graphchaos.worker.probes.host import Host
 from graphchaos.worker.startup import preload
 from graphchaos.worker.startup.importing import import_place, look_up
@@ -70,7 +70,7 @@ class Ahead:
             if preload.stale_variable():
                 give_up(None, [])
             problem = watcher.left_behind() or watcher.changed_the_process()
-            if problem := problem or self._used_its_data() or self._kept(order, watcher, began):
+            if problem := problem or self._kept(order, watcher, began):
                 give_up(problem, [])
         self._marks |= watcher.marks
         self._appended |= watcher.appended
@@ -87,8 +87,6 @@ class Ahead:
         preload.set_variables(job.env)
         preload.leave_the_base()
         os.chdir(job.root)
-        if view := job.seal["view"]:
-            private_copies.enter_without_data(view, cover=not job.confines)
         sys.argv[:] = [job.graph.rpartition(":")[0]]
         sys.path[:0] = job.import_path
         outlets.install(job)
@@ -127,10 +125,6 @@ class Ahead:
                     order.barred & added.keys() | _own(added, order.job).keys(), default=""
                 ):
                     watcher.refuse(f"imports {other}")
-
-    def _used_its_data(self) -> str | None:
-        is_used = file_calls.view and private_copies.has_data(file_calls.view)
-        return "changes data of which each trial has its own" if is_used else None
 
     def _kept(
         self, order: TemplateOrder, watcher: watch.Watch, began: tuple[float, float]

@@ -18,7 +18,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 from typing import Any, NoReturn
 
-from graphchaos.confines import DEVICES, is_bytecode, is_within
+from graphchaos.confines import DEVICES, INQUIRERS, is_bytecode, is_within
 from graphchaos.protocol import TemplateOrder
 from graphchaos.worker.base import clock, stacks
 from graphchaos.worker.base.channel import CHANNEL
@@ -27,13 +27,12 @@ from graphchaos.worker.order.parking import Wait
 from graphchaos.worker.order.scheduler import SCHEDULER
 from graphchaos.worker.probes import file_calls, outlets, seal
 from graphchaos.worker.probes.on_import import on_import
+from graphchaos.worker.probes.watched import part_of
 from graphchaos.worker.startup import preload
 
 _CHANGES = ("remove", "rmdir", "rename", "link", "symlink", "truncate", "chmod", "chown", "utime")
 _PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork")
-# These run fixed programs that only read, such as `uname`.
-_INQUIRERS = ("platform", "uuid", "ctypes.util")
-_LISTERS = (*_INQUIRERS, "urllib.request")  # These list the variables, and keep none of ours.
+_LISTERS = (*INQUIRERS, "urllib.request")  # These list the variables, and keep none of ours.
 _NO_DATA = ("/proc/", "/sys/", "/dev/", os.path.dirname(os.__file__) + os.sep)
 _SURVIVES_A_FORK = ("jemalloc",)  # The names of native threads.
 _SHORT_WAIT_S = 0.2
@@ -102,6 +101,9 @@ class Watch:
         class Closed(seal.Seal):
             def refused(self, address: str) -> None:
                 watch.refuse("makes a request")
+
+            def doubt(self, message: str) -> None:
+                watch.refuse("does what confinement refuses")
 
             def connect(self, *_: Any) -> None:
                 watch.refuse("makes a connection")
@@ -206,21 +208,20 @@ class Watch:
         elif event.removeprefix("os.") in _CHANGES:
             self._on_change(args[0])
         elif event == "sqlite3.connect":
-            if name := self._name(file_calls.database_file(args[0])[0]):
+            if name := self._name(file_calls.database_file(args[0])):
                 self.refuse(f"opens the database {self._shown(name)}")
-        elif event in _PROGRAMS and not _is_inside(_INQUIRERS):
+        elif event in _PROGRAMS and not _is_inside(INQUIRERS):
             self.refuse("starts a program")
 
     def _name(self, path: Any) -> str | None:
         """None for what holds none of the agent's data."""
         if not isinstance(path, str | bytes | os.PathLike):
             return None
-        name, view = os.path.abspath(os.fsdecode(path)), file_calls.view
+        name = os.path.abspath(os.fsdecode(path))
         if is_installed(name) or is_bytecode(name) or name.startswith(_NO_DATA):
             return None
-        if view and view.is_copied(true_name := view.name(name)):
-            self.refuse(f"uses this trial's own {self._shown(true_name)}")
-        name = view.unmirrored(name) if view else name
+        if (part := part_of(name)) and not part.is_project:
+            self.refuse(f"uses this trial's own {self._shown(name)}")
         confines = self._job.confines
         return None if confines and is_within(name, confines.bytecode) else name
 

@@ -25,6 +25,7 @@ class Task:
     step: int = 0
     branch: Branch = ()
     has_siblings: bool = False  # The history says so already.
+    program_line: str | None = None  # Where it last started a program.
     questions: int = 0  # How often this attempt has called `interrupt`.
 
     @property

@@ -1,1 +1,1 @@
-"""The worker's half of `confine: true`."""
+"""The half of confinement that runs in the agent's processes."""

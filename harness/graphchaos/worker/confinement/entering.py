@@ -1,4 +1,7 @@
-"""Confines a worker, before any of the agent's code is loaded."""
+"""Confines a process, before any of the agent's code is loaded.
+
+Imports only the standard library: `boot/sitecustomize.py` loads it into other interpreters.
+"""
 
 from __future__ import annotations
 
@@ -11,23 +14,29 @@ from graphchaos.worker.confinement import hooks, imports, kernel, native_clients
 
 
 def enter(limits: Confines) -> None:
-    if limits.level == "python":
-        hooks.install(limits)
-        native_clients.install()
-    else:
+    if limits.level != "python":
         kernel.enter(limits)
+    enter_as_a_child(limits)
+
+
+def enter_as_a_child(limits: Confines) -> None:
+    """At the kernel's levels, it is held already."""
+    if limits.level == "python":
+        _hook(limits)
+    else:
         _note_lookups(limits.lookups)
     imports.install(limits)
 
 
 def enter_for_import(limits: Confines) -> None:
     """For a template, which reads the project itself. The kernel confines only this thread."""
-    if limits.level == "python":
-        hooks.install(limits)
-        native_clients.install()
-    else:
-        kernel.enter(limits)
+    (_hook if limits.level == "python" else kernel.enter)(limits)
     imports.cache_bytecode(limits)
+
+
+def _hook(limits: Confines) -> None:
+    hooks.install(limits)
+    native_clients.install()
 
 
 def _note_lookups(file: str) -> None:

@@ -1,21 +1,18 @@
-"""Where the kernel offers nothing: Python's own writes are checked, and programs are not run."""
+"""Where the kernel offers nothing: Python's own writes are checked, and only Python is run."""
 
 from __future__ import annotations
 
-import _posixsubprocess
 import errno
 import functools
 import os
 import sys
-import urllib.parse
+from types import FrameType
 from typing import Any, NoReturn
 
 from graphchaos import confines
 from graphchaos.confines import Act, Confines
-from graphchaos.history.events import Doubt
-from graphchaos.worker.base import stacks
-from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.base.context import call_site
+from graphchaos.worker.probes import file_calls, offspring, seal
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # An audit event → for each path, the act and the places of the path and of its `dir_fd`.
@@ -34,25 +31,25 @@ _CHANGES: dict[str, list[tuple[Act, int, int | None]]] = {
     "os.setxattr": [("alter", 0, None)],
     "os.removexattr": [("alter", 0, None)],
 }
-_PROGRAMS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "pty.spawn"}
-# These run fixed programs that only read, such as `uname`. The model clients call them.
-_INQUIRERS = {"platform", "uuid", "ctypes.util"}
-_UNGUARDED = "and this machine's kernel cannot confine that"
+# An audit event that starts a program → the place of its command among the event's arguments.
+_PROGRAMS = {
+    "subprocess.Popen": 1,
+    "os.exec": 1,
+    "os.posix_spawn": 1,
+    "os.spawn": 2,
+    "pty.spawn": 0,
+}
+
 _in_force: list[Confines] = []
 
 
 def refuse(refusal: str) -> NoReturn:
-    CHANNEL.record(Doubt(reason="confined", message=confines.in_words(refusal)), flush=True)
+    seal.current.doubt(refusal := confines.with_line(refusal, call_site()))
     raise PermissionError(errno.EACCES, f"graphchaos: {refusal}")
 
 
-def refuse_unguarded(what: str) -> NoReturn:
-    refuse(f"{_agent()} tried to {what}, {_UNGUARDED}")
-
-
-def _agent() -> str:
-    site = call_site()
-    return f"the agent at {site}" if site else "the agent"
+def refuse_unguarded(act: str, setting: str = confines.UNCONFINED) -> NoReturn:
+    refuse(confines.refusal("the agent", act, "this machine's kernel cannot confine", setting))
 
 
 def install(limits: Confines) -> None:
@@ -65,14 +62,14 @@ def install(limits: Confines) -> None:
 def _install() -> None:
     def check(act: Act, given: Any, folder: int | None = None) -> None:
         limits = _in_force[0]
-        path = _resolve(given, folder, follows=act in ("write", "alter"))
+        path = file_calls.resolve(given, folder, follow=act in ("write", "alter"))
         if limits.may(act, path) or not path.startswith("/"):
             return
         exists, has_parent = os.path.lexists(path), os.path.exists(os.path.dirname(path))
-        error = confines.own_failure(act, exists=exists, has_parent=has_parent)
+        error = limits.own_failure(act, path, exists=exists, has_parent=has_parent)
         if error or confines.is_bytecode(path):
             raise OSError(error or errno.EACCES, os.strerror(error or errno.EACCES), given)
-        refuse(limits.refusal(path, _agent()))
+        refuse(limits.refusal(path, "the agent"))
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -84,12 +81,14 @@ def _install() -> None:
             for act, path, folder in _CHANGES[event]:
                 check(act, arguments[path], None if folder is None else arguments[folder])
         elif event == "sqlite3.connect":
-            if file := _database_file(os.fsdecode(arguments[0])):
+            if file := file_calls.database_file(arguments[0], to_write=True):
                 check("write", file)
-        elif event in _PROGRAMS and not _asks_about_the_machine():
-            refuse_unguarded("start a program")
+        elif event == "os.system":
+            _check_program(["sh", "-c", arguments[0]])
+        elif event in _PROGRAMS:
+            _check_program(arguments[_PROGRAMS[event]])
         elif event in ("os.kill", "os.killpg") and arguments[1] and not _is_own(arguments[0]):
-            refuse(f"{_agent()} tried to signal a process that is not its own")
+            refuse(confines.refusal("the agent", "signal a process", "is not its own"))
 
     streams = ("/dev/stdout", "/dev/stderr")
     real_open = os.open
@@ -102,44 +101,24 @@ def _install() -> None:
     sys.addaudithook(audit)
     os.open = open_checked
     os.supports_dir_fd.add(open_checked)
-    # multiprocessing starts its interpreters with no audit event.
-    _posixsubprocess.fork_exec = lambda *_: refuse_unguarded("start a program")
 
 
-def _asks_about_the_machine() -> bool:
-    return any(stacks.module(frame) in _INQUIRERS for frame in stacks.of_thread(sys._getframe()))
+def _check_program(command: Any) -> None:
+    words = list(map(os.fsdecode, command if isinstance(command, list | tuple) else [command]))
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__") not in confines.INQUIRERS:
+        frame = frame.f_back
+    is_trusted = frame is not None or not offspring.OUR_SCRIPTS.isdisjoint(words)
+    if not is_trusted and (refusal := _in_force[0].program_refusal(words, None, "the agent")):
+        refuse(refusal)
 
 
 def _is_own(process: int) -> bool:
+    """It is in our session, or it is a child that has started one of its own."""
     try:
-        return process != -1 and os.getsid(abs(process)) == os.getsid(0)
-    except OSError:
-        return False
-
-
-def _resolve(given: Any, folder: int | None, *, follows: bool) -> str:
-    if isinstance(given, int):
-        return _path_of(given)
-    path = os.path.join(_path_of(folder) if folder and folder > 0 else "", os.fsdecode(given))
-    parent, name = os.path.split(path)
-    if follows or name in ("", ".", ".."):
-        return os.path.realpath(path)
-    return os.path.join(os.path.realpath(parent), name)
-
-
-def _path_of(descriptor: int) -> str:
-    if sys.platform == "darwin":
-        import fcntl
-
-        return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
-    return os.readlink(f"/proc/self/fd/{descriptor}")
-
-
-def _database_file(name: str) -> str | None:
-    """The file that SQLite may write, given this name or URI."""
-    if name.startswith("file:"):
-        uri = urllib.parse.urlsplit(name)
-        if urllib.parse.parse_qs(uri.query).get("mode") in (["ro"], ["memory"]):
-            return None
-        name = urllib.parse.unquote(uri.path)
-    return None if name in ("", ":memory:") else name
+        if process == -1 or os.getsid(abs(process)) == os.getsid(0):
+            return process != -1
+        os.waitid(os.P_PID, abs(process), os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except (OSError, AttributeError) as error:
+        return isinstance(error, ProcessLookupError)  # Then the signal will find nobody.
+    return True

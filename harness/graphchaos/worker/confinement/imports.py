@@ -26,8 +26,8 @@ def install(limits: Confines) -> None:
 
     def get_users_code(loader: SourceFileLoader, name: str) -> Any:
         code = get_code(loader, name)
-        if code and is_within(code.co_filename, limits.copy):
-            file = rebased(code.co_filename, limits.copy, limits.root)
+        if code and is_within(code.co_filename, limits.top):
+            file = rebased(code.co_filename, limits.top, "")
             _imp._fix_co_filename(code, file)  # type: ignore[attr-defined]
         return code
 
@@ -46,7 +46,7 @@ def _cache_bytecode() -> None:
 
     def cached(path: str) -> str:
         limits = _in_force[0]
-        name = os.fsencode(rebased(path, limits.copy, limits.root))
+        name = os.fsencode(rebased(path, limits.top, ""))
         return os.path.join(limits.bytecode, hashlib.sha256(name).hexdigest())
 
     def get(loader: SourceFileLoader, path: str) -> bytes:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _socket
-import _thread
 import ctypes
 import os
 import pickle
@@ -12,7 +11,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from graphchaos.confines import DEVICES, SHARED_MEMORY, Confines
+from graphchaos.confines import DEVICES, HAND_OVER_FLAGS, SHARED_MEMORY, Confines, nearest_folder
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -59,21 +58,26 @@ def _mount_copy(limits: Confines) -> None:
             with open(f"/proc/self/{name}", "w") as file:
                 file.write(text)
     _call("mount", _libc.mount, None, b"/", None, _RECURSIVE | _PRIVATE, None)
-    originals = {}
-    for path in (os.path.join(limits.root, name) for name in limits.borrowed):
+    own = (limits.folder, limits.bytecode, SHARED_MEMORY, *_allowed_folders(limits))
+    writable = {path: path for path in own if os.access(path, os.W_OK)}
+    writable |= {folder: limits.top + folder for folder in limits.copied}
+    # Each source is opened before any mount can hide it, and outer folders are mounted first.
+    sources = {}
+    for path, source in ({path: path for path in limits.borrowed} | writable).items():
         with suppress(FileNotFoundError):
-            originals[path] = os.open(path, os.O_PATH)
-    _bind(limits.copy, limits.root)
-    for path, original in originals.items():
+            sources[path] = os.open(source, os.O_PATH)
+    for path in sorted(sources):
         if os.path.exists(path):  # An earlier process may have moved its folder.
-            _bind(f"/proc/self/fd/{original}", path)
-        os.close(original)
-    own = [p for p in (limits.folder, limits.bytecode, SHARED_MEMORY) if os.access(p, os.W_OK)]
-    for path in own:
-        _bind(path, path)
+            _bind(f"/proc/self/fd/{sources[path]}", path)
+        os.close(sources[path])
     _set_attributes("/", _AT_RECURSIVE, add=_READ_ONLY)
-    for path in (limits.root, *own):
+    for path in writable:
         _set_attributes(path, 0, remove=_READ_ONLY)
+
+
+def _allowed_folders(limits: Confines) -> set[str]:
+    """The kernel opens the whole of each. The supervisor holds the agent to what `allow` names."""
+    return set(map(nearest_folder, limits.allowed))
 
 
 def _bind(source: str, target: str) -> None:
@@ -103,7 +107,8 @@ def _restrict_writes(limits: Confines) -> None:
     to_folder = to_file | _CHANGE_FOLDER
     handled = struct.pack("3Q", to_folder, 0, _SCOPE_SIGNALS if version >= 6 else 0)
     ruleset = _call("Landlock", _libc.syscall, _CREATE_RULESET, handled, len(handled), 0)
-    folders = (limits.workplace, limits.folder, limits.bytecode, SHARED_MEMORY)
+    folders = [*map(limits.moved, limits.copied), *_allowed_folders(limits)]
+    folders += [limits.folder, limits.bytecode, SHARED_MEMORY]
     rights = dict.fromkeys(folders, to_folder) | dict.fromkeys((*DEVICES, "/dev/pts"), to_file)
     for path in filter(os.path.exists, rights):
         place = os.open(path, os.O_PATH)
@@ -115,40 +120,20 @@ def _restrict_writes(limits: Confines) -> None:
 
 
 def _install_filter(limits: Confines) -> int:
-    steps = ctypes.create_string_buffer(limits.filter)
-    program = struct.pack("HP", len(limits.filter) // 8, ctypes.addressof(steps))
+    steps = ctypes.create_string_buffer(code := bytes.fromhex(limits.filter))
+    program = struct.pack("HP", len(code) // 8, ctypes.addressof(steps))
     flags = _NEW_LISTENER | _WAIT_KILLABLE
     return _call("seccomp", _libc.syscall, limits.seccomp, _SET_FILTER, flags, program)
 
 
 def _submit_to_supervisor(limits: Confines) -> None:
-    """The filter would hold the call that hands its listener over, so an older thread makes it."""
-    installed, sent = _thread.allocate_lock(), _thread.allocate_lock()
-    listeners: list[int] = []
-    problems: list[OSError] = []
     door = _socket.socket(_socket.AF_UNIX, _socket.SOCK_DGRAM)
     door.connect(limits.supervisor)
-
-    def hand_over() -> None:
-        installed.acquire()
-        try:
-            rights = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", *listeners)
-            door.sendmsg([b"."], [rights])
-        except OSError as error:
-            problems.append(error)
-        finally:
-            sent.release()
-
-    installed.acquire()
-    sent.acquire()
-    _thread.start_new_thread(hand_over, ())
-    listeners.append(_install_filter(limits))
-    installed.release()
-    sent.acquire()
-    os.close(*listeners)
+    listener = _install_filter(limits)
+    rights = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener)
+    door.sendmsg([b"."], [rights], HAND_OVER_FLAGS)
+    os.close(listener)
     door.close()
-    if problems:
-        raise problems[0]
 
 
 def _try_out() -> None:

@@ -25,7 +25,6 @@ def install(host: Host, _: None) -> None:
     needs.watch_variables()
     needs.watch_replies()
     needs.watch_validation()
-    needs.watch_outlets()
     _watch_tools()
     _track_what_is_loaded()
     host.on_graph = _on_graph

@@ -1,4 +1,4 @@
-"""Every use of LangGraph's private names. `install` raises if they are not where we expect."""
+"""Patches LangGraph's private names. `patch_targets.py` lists each one."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from graphchaos.branches import Branch, Fork
 from graphchaos.history.events import CacheHit
 from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.base.context import CURRENT, PROGRESS, TOOL_CALL, Task, branch_of, is_users
+from graphchaos.worker.graph import patch_targets
 from graphchaos.worker.graph.tasks import WatchedRunnable, require_seen
 from graphchaos.worker.order import task_keys
 from graphchaos.worker.order.branching import await_turn, note_fan_out
@@ -37,7 +38,7 @@ def install() -> None:
     _count_calls()
     _watch_tasks()
     _order_writes()
-    on_import("langgraph.prebuilt.tool_node", _branch_tool_calls)
+    on_import("langgraph.prebuilt", _branch_tool_calls)
 
 
 def _identify(pregel_task: Any) -> Task:
@@ -137,9 +138,8 @@ def _watch_tasks() -> None:
 
 def _branch_tool_calls(module: Any) -> None:
     """A `ToolNode` runs its calls side by side, all in one task."""
+    patch_targets.require(patch_targets.TOOL_NODE)
     kind = module.ToolNode
-    if not all(hasattr(kind, name) for name in ("_parse_input", "_run_one", "_arun_one")):
-        return  # They are then one branch.
     parse, run, arun = kind._parse_input, kind._run_one, kind._arun_one
     parallel: dict[int, tuple[Any, Branch]] = {}  # By the id() of a call, which this keeps alive.
 

@@ -13,6 +13,7 @@ from graphchaos.history.events import Doubt, NodeEnded, NodeStarted
 from graphchaos.history.json_data import describe
 from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.base.context import PROGRESS, Task
+from graphchaos.worker.base.unseen_writes import UNSEEN_WRITES
 from graphchaos.worker.graph.answers import ANSWERS
 from graphchaos.worker.graph.caller import CALLER, Cancelled
 from graphchaos.worker.order import task_keys
@@ -70,6 +71,7 @@ class WatchedRunnable:
         await self._end(LoopHold)
 
     async def _start(self, hold: HoldKind) -> None:
+        UNSEEN_WRITES.sweep()  # What was written until now is not this task's doing.
         self._task.attempts += 1
         self._task.questions = 0
         PROGRESS.started.update((self._task.id, self._name))
@@ -112,6 +114,7 @@ class WatchedRunnable:
             BREAKERS.in_output(task.key, breakers, list(self._writes))
             ERROR_LOG.in_output(task, errors, list(self._writes))
         finally:
+            UNSEEN_WRITES.sweep()
             CHANNEL.record(ended)
 
 

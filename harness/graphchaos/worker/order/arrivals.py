@@ -7,6 +7,7 @@ from graphchaos.points import names_of
 from graphchaos.protocol import Release
 from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.base.context import PROGRESS
+from graphchaos.worker.base.unseen_writes import UNSEEN_WRITES
 from graphchaos.worker.order.holds import Hold, HoldKind
 from graphchaos.worker.order.scheduler import SCHEDULER
 
@@ -23,6 +24,7 @@ class Points:
         self._releases: dict[int, Release] = {}
 
     async def reach(self, name: str, hold: HoldKind, *, write: bool = False) -> None:
+        UNSEEN_WRITES.sweep()
         point = PointReached(name=name, scheduled_writes=PROGRESS.scheduled_writes)
         point.waiting_tasks, point.touches = SCHEDULER.waiting_tasks, PROGRESS.touches
         CHANNEL.record(point)

@@ -26,8 +26,9 @@ def note_siblings(task: Task) -> None:
     if task.has_siblings:
         return
     siblings = [each for each in PROGRESS.running.copy() if each.branch[:-1] == task.branch[:-1]]
-    if siblings[1:]:
-        note_fan_out(task, (each.branch for each in siblings))
+    # Calls of one subgraph that a node gathers are one branch, which has no order to choose.
+    if len(parallel := {each.branch for each in siblings}) > 1:
+        note_fan_out(task, sorted(parallel))
         for each in siblings:
             each.has_siblings = True
 

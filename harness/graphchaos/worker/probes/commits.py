@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from graphchaos.worker.base.context import PROGRESS
-from graphchaos.worker.probes import file_calls, origins
+from graphchaos.worker.probes import file_calls, origins, seal
 from graphchaos.worker.probes.origins import Origin
 
 _NAME = r"""(?:"[^"]+"|`[^`]+`|\[[^\]]+\]|'[^']+'|[\w$]+)"""
@@ -44,7 +44,8 @@ class Database:
         return real()
 
 
-WATCHED: dict[str, Database] = {}
+OPENED: set[str] = set()  # The files whose commits are heard of.
+watched: Callable[[str], Database | None] = lambda _: None  # noqa: E731
 unwatched: Callable[[str], Database | None] = lambda _: None  # noqa: E731
 
 
@@ -72,12 +73,6 @@ def _read(sql: str) -> Statement:
 
 def _merge(writes: Writes, more: Writes) -> Writes:
     return writes | {t: sorted({*writes.get(t, ()), *columns}) for t, columns in more.items()}
-
-
-def _writer() -> Origin:
-    origin = origins.here()
-    PROGRESS.touches += not origin.is_checkpoint_write
-    return origin
 
 
 class _Cursor(sqlite3.Cursor):
@@ -125,6 +120,7 @@ class _Cursor(sqlite3.Cursor):
 
 class _Connection(sqlite3.Connection):
     _chaos_database = Database()
+    _chaos_file = ""
     _chaos_pending: Writes = {}
     _chaos_savepoint: str | None = None  # The one that began the transaction.
 
@@ -132,6 +128,13 @@ class _Connection(sqlite3.Connection):
         for hear in BEFORE_STATEMENT:
             hear(self, self._chaos_database.service, statement)
         self._chaos_database.await_turn()
+
+    def _chaos_writer(self, writes: Writes) -> Origin:
+        origin = origins.here()
+        PROGRESS.touches += not origin.is_checkpoint_write
+        if origin.is_saving and self._chaos_database.service:
+            seal.current.note_upkeep(self._chaos_file, *writes)
+        return origin
 
     def _chaos_run(self, statement: Statement, real: Any, to_its_end: Any) -> Any:
         self._chaos_begin(statement)
@@ -141,7 +144,7 @@ class _Connection(sqlite3.Connection):
             self._chaos_savepoint = word if verb == "savepoint" else None
         if verb in ("commit", "end") or (verb, word) == ("release", self._chaos_savepoint):
             return self._chaos_commit(real)
-        if not writes or (origin := _writer()).is_saving:
+        if not writes or (origin := self._chaos_writer(writes)).is_saving:
             return real()
         self._chaos_database.will_write(origin)
         is_legacy = getattr(self, "autocommit", -1) == -1
@@ -157,7 +160,7 @@ class _Connection(sqlite3.Connection):
         text = _COMMENT_OR_TEXT.sub(lambda found: (found[1] or " ").replace(";", " "), script)
         writes = functools.reduce(_merge, (_read(sql).writes for sql in text.split(";")))
         self._chaos_begin(Statement("", "", writes, bool(writes)))
-        if not writes or (origin := _writer()).is_saving:
+        if not writes or (origin := self._chaos_writer(writes)).is_saving:
             return real()
         self._chaos_database.will_write(origin)
         self._chaos_pending = _merge(self._chaos_pending, writes)
@@ -215,8 +218,8 @@ def install() -> None:
     real = sqlite3.connect
 
     def connect(database: Any, *args: Any, **kwargs: Any) -> Any:
-        name, database = file_calls.database_file(database)
-        listener = name and (WATCHED.get(name) or unwatched(name))
+        name = file_calls.database_file(database)
+        listener = name and (watched(name) or unwatched(name))
         if name and not listener and BEFORE_STATEMENT:
             listener = Database()
         # The factory is the sixth argument.
@@ -228,7 +231,8 @@ def install() -> None:
         else:
             kwargs["factory"] = _mixed(factory, _Connection)
         connection = real(database, *args, **kwargs)
-        connection._chaos_database = listener
+        connection._chaos_database, connection._chaos_file = listener, name
+        OPENED.add(str(name))
         return connection
 
     sqlite3.connect = sqlite3.dbapi2.connect = file_calls.Builtin(real, connect)

@@ -1,38 +1,55 @@
-"""`kind: files`: makes each change to a folder a request to the gate."""
+"""Makes each of Python's changes to a watched file a request to the gate."""
 
 from __future__ import annotations
 
+import functools
 import io
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from graphchaos.paths import is_ignored
-from graphchaos.worker.probes import file_calls, origins, outlets, programs, seal
-from graphchaos.worker.probes.host import Host
-from graphchaos.worker.probes.private_view import is_within
+from graphchaos.worker.base.unseen_writes import UNSEEN_WRITES
+from graphchaos.worker.probes import file_calls, logs, origins, programs, seal
+from graphchaos.worker.probes.file_calls import name_of
+from graphchaos.worker.probes.watched import part_of
 
 _BUFFER_BYTES = 1024 * 1024  # Each full buffer is a request, and a large file must not be a flood.
+_WRITING = os.O_WRONLY | os.O_RDWR
+
+_opened: dict[int, tuple[str, int]] = {}  # By descriptor, a watched file's name and inode.
 
 
-class _Folder:
-    def __init__(self, service: str, name: str, ignore: list[str]) -> None:
-        self._service, self._name, self._ignore = service, name, ignore
+def _change(verb: str, names: list[str | None], real: Callable[[], Any]) -> Any:
+    part = next(filter(None, map(part_of, reversed(names))), None)
+    if part is None or logs.is_a_handlers_doing():
+        return real()
+    own = [name for name in names if name and part_of(name) is part]
+    if (origin := origins.here()).is_saving:
+        for name in own:
+            seal.current.note_upkeep(name)
+        return real()
+    part.will_write(origin)
+    changes_nothing = verb == "mkdir" and os.path.lexists(own[0])
+    if changes_nothing or all(map(part.ignores, own)) or not part.takes_a_request(origin):
+        return real()
 
-    def holds(self, name: str | None) -> bool:
-        return name is not None and is_within(name, self._name)
-
-    def change(self, verb: str, names: list[str], real: Callable[[], Any]) -> Any:
-        paths = [name[len(self._name) + 1 :] for name in names if self.holds(name)]
-        if not paths or (origin := origins.here()).is_saving:
+    def work() -> Any:
+        try:
             return real()
-        origins.touched_a_store(origin)
-        changes_nothing = verb == "mkdir" and os.path.lexists(names[0])
-        if changes_nothing or all(is_ignored(path, self._ignore) for path in paths):
-            return real()
-        operation = f"{verb} {paths[-1] or os.path.basename(self._name)}"
-        arguments = {"paths": paths}
-        return origins.request(origin, self._service, operation, arguments, real, programs.io_error)
+        finally:
+            for name in own:
+                UNSEEN_WRITES.explain(name)
+
+    operation, arguments = f"{verb} {part.shown(own[-1])}", {"paths": list(map(part.path_of, own))}
+    return origins.request(origin, part.service, operation, arguments, work, programs.io_error)
+
+
+def _watched_name(fd: int) -> str | None:
+    with suppress(KeyError, OSError, TypeError):
+        name, inode = _opened[fd]
+        return name if os.fstat(fd).st_ino == inode else None
+    return None
 
 
 class _File(io.FileIO):
@@ -52,7 +69,7 @@ class _File(io.FileIO):
             finally:
                 self.seen = self.state()
 
-        return file_calls.change("write", [self.watched_as], work) if self.watched_as else real()
+        return _change("write", [self.watched_as], work) if self.watched_as else real()
 
     def write(self, data: Any, /) -> Any:
         return self._change(lambda: io.FileIO.write(self, data))
@@ -79,8 +96,8 @@ def _open(
     opener: Any = None,
 ) -> Any:
     path = os.fspath(file) if isinstance(file, os.PathLike) else file
-    raw = _File(path, mode.replace("t", ""), closefd, opener or file_calls.opener)
-    raw.watched_as, raw.seen = file_calls.name_of(raw.fileno()), raw.state()
+    raw = _File(path, mode.replace("t", ""), closefd, opener or _opener)
+    raw.watched_as, raw.seen = _watched_name(raw.fileno()), raw.state()
     if buffering == 0:
         return raw
     kind = io.BufferedRandom if "+" in mode else io.BufferedWriter
@@ -92,27 +109,71 @@ def _open(
     return text
 
 
-def install(worker: Host, settings: dict[str, Any]) -> None:
-    folder = _Folder(worker.order.service, settings["name"], settings["ignore"])
-    other_change, other_open = file_calls.change, seal.open_file
+def _opener(path: Any, flags: int) -> int:
+    return os.open(path, flags, 0o666)
 
-    def change(verb: str, names: list[str], real: Callable[[], Any]) -> Any:
-        return folder.change(verb, names, lambda: other_change(verb, names, real))
+
+def _opening(real: Any) -> Callable[..., Any]:
+    def open(path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> Any:
+        work = functools.partial(real, path, flags, mode, dir_fd=dir_fd)
+        if not flags & (_WRITING | os.O_CREAT):
+            return work()
+        name = name_of(path, dir_fd, follow=not flags & (os.O_NOFOLLOW | os.O_EXCL))
+        if name is None or part_of(name) is None or os.path.isdir(name):
+            return work()
+        changes = flags & os.O_TRUNC or (flags & os.O_CREAT and not os.path.exists(name))
+        fd = _change("open", [name], work) if changes else work()
+        _opened[fd] = name, os.fstat(fd).st_ino
+        return fd
+
+    return open
+
+
+def _writing(real: Any) -> Callable[..., Any]:
+    def write(fd: int, *args: Any) -> Any:
+        if fd not in _opened or not (name := _watched_name(fd)):
+            return real(fd, *args)
+        return _change("write", [name], lambda: real(fd, *args))
+
+    return write
+
+
+def _on_one_path(verb: str, real: Any) -> Callable[..., Any]:
+    def call(path: Any, *args: Any, **kwargs: Any) -> Any:
+        name = name_of(path, kwargs.get("dir_fd"), follow=verb == "truncate")
+        return _change(verb, [name], lambda: real(path, *args, **kwargs))
+
+    return call
+
+
+def _on_two_paths(verb: str, real: Any) -> Callable[..., Any]:
+    def call(src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+        names = [name_of(dst, kwargs.get("dst_dir_fd", kwargs.get("dir_fd")), follow=False)]
+        if verb == "rename":
+            names.insert(0, name_of(src, kwargs.get("src_dir_fd"), follow=False))
+        return _change(verb, names, lambda: real(src, dst, *args, **kwargs))
+
+    return call
+
+
+def install() -> None:
+    other_open = seal.open_file
 
     def open_file(file: Any, mode: str, *args: Any, **kwargs: Any) -> Any:
-        is_ours = set(mode) & set("wax+") and folder.holds(file_calls.name_of(file))
-        return (_open if is_ours else other_open)(file, mode, *args, **kwargs)
+        is_watched = (
+            not set(mode).isdisjoint("wax+")
+            and part_of(_watched_name(file) if isinstance(file, int) else name_of(file))
+            and not logs.is_a_handlers_doing()
+        )
+        return (_open if is_watched else other_open)(file, mode, *args, **kwargs)
 
-    def writing(real: Any) -> Callable[..., Any]:
-        def write(fd: int, *args: Any) -> Any:
-            if not folder.holds(name := file_calls.name_of(fd)):
-                return real(fd, *args)
-            return folder.change("write", [str(name)], lambda: real(fd, *args))
-
-        return write
-
-    file_calls.change, seal.open_file = change, open_file
-    for verb in ("write", "pwrite", "writev", "ftruncate"):
-        file_calls.replace(verb, writing)
-    outlets.accept_folder(settings["name"])
-    programs.watch(worker.order.service)
+    seal.open_file = open_file
+    file_calls.replace("open", _opening)
+    for name in ("write", "pwrite", "writev", "ftruncate"):
+        file_calls.replace(name, _writing)
+    for name in ("mkdir", "rmdir", "remove", "unlink", "truncate"):
+        file_calls.replace(name, functools.partial(_on_one_path, name.replace("unlink", "remove")))
+    for name in ("rename", "replace", "link", "symlink"):
+        file_calls.replace(
+            name, functools.partial(_on_two_paths, name.replace("replace", "rename"))
+        )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 import os
-import re
 import sys
 import threading
 from contextlib import suppress
@@ -15,11 +14,9 @@ from typing import Any
 import pydantic
 
 from graphchaos.protocol import marked_root
-from graphchaos.worker.base.context import CURRENT, is_users
+from graphchaos.worker.base.context import is_users
 from graphchaos.worker.probes import tracked
 from graphchaos.worker.probes.tracked import tell
-
-_NO_OUTLET = re.compile(r"^\.|:memory:|\.log$|(^|/)(logs?|\w*cache\w*)/")
 
 
 def watch_variables() -> None:
@@ -33,7 +30,9 @@ def watch_variables() -> None:
             if frame.f_code.co_name == "__iter__":
                 return real(environ, name)
             frame, default = frame.f_back, default or frame.f_locals.get("default")
-        if isinstance(name, str) and not default:
+        if isinstance(name, str) and isinstance(default, str) and "://" in default:
+            tell("default address", name, default.partition("://")[0])
+        elif isinstance(name, str) and not default:
             tell("variable", name, is_users(frame.f_code.co_filename), is_required)
         return real(environ, name)
 
@@ -79,22 +78,6 @@ def _place_of(data: Any) -> tracked.Place | None:
         return data.place
     root = marked_root(os.fsdecode(data)) if isinstance(data, str | bytes) else None
     return None if root is None else (root,)
-
-
-def watch_outlets() -> None:
-    """The databases that the agent opens in its own folder, and the files that a task writes."""
-    root = os.getcwd()
-
-    def on_event(event: str, args: tuple[Any, ...]) -> None:
-        is_write = event == "open" and bool(args[2] & (os.O_WRONLY | os.O_RDWR) and CURRENT.get())
-        if (is_write or event == "sqlite3.connect") and isinstance(args[0], str | os.PathLike):
-            path = os.path.relpath(
-                os.fspath(args[0]).removeprefix("file:").split("?")[0] or ".", root
-            )
-            if not _NO_OUTLET.search(path):
-                tell("outlet", "files" if is_write else "sqlite", path)
-
-    sys.addaudithook(on_event)
 
 
 def watch_lines() -> None:

@@ -1,43 +1,31 @@
-"""Records what a task does to the world where no service is watching."""
+"""Records the programs that a task starts and, if it is not confined, what it writes for real."""
 
 from __future__ import annotations
 
 import functools
 import importlib.machinery
 import os
-import re
 import shlex
 import sys
 import threading
 import weakref
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
+from graphchaos.confines import INQUIRERS, is_bytecode, is_within, plain_command
 from graphchaos.history.events import Doubt, Outlet
 from graphchaos.protocol import Job
 from graphchaos.worker.base import stacks
 from graphchaos.worker.base.channel import CHANNEL
-from graphchaos.worker.base.context import PROGRESS, is_installed
-from graphchaos.worker.probes import commits, file_calls, origins, seal
+from graphchaos.worker.base.context import PROGRESS, is_installed, is_users
+from graphchaos.worker.probes import commits, file_calls, logs, origins, seal
 from graphchaos.worker.probes.origins import Origin
-from graphchaos.worker.probes.private_view import is_within
 
 _MOST_RECORDS = 2000
-_UPKEEP_MODULE = re.compile(
-    r"(logging|loguru|structlog|importlib|_frozen_importlib\w*|platform|ctypes|uuid|langsmith"
-    r"|multiprocessing|filelock|diskcache|joblib|coverage|tiktoken|huggingface_hub)(\.|$)"
-    r"|.*(^|[._])cach(e|es|ing)([._]|$)"
-)
-_UPKEEP_FILE = re.compile(
-    r"\.(log(\.[\d_-]+)?|pyc|lock|pid)$|(^|/)(__pycache__|logs?)/|(^|[/._-])caches?([/._-]|$)",
-    re.IGNORECASE,
-)
 _SQL_WRITE = ("INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE")
-_SHELLS = ("sh", "bash", "dash", "zsh")
 
 _programs: list[str] = []
-_folders: list[str] = []
-_addresses: list[str] = []
 # Hears each audit event too. A hook of its own could not be removed, and would slow every fork.
 overhear: Callable[[str, tuple[Any, ...]], None] | None = None
 
@@ -47,17 +35,8 @@ def accept_program(text: str) -> None:
     _programs.append(text)
 
 
-def accept_folder(name: str) -> None:
-    _folders.append(name)
-
-
-def accept_address(host: str, port: int) -> None:
-    """Not needed for an address that the seal lets through."""
-    _addresses.append(f"{host}:{port}")
-
-
 def is_upkeep(origin: Origin) -> bool:
-    return origin.is_saving or any(map(_UPKEEP_MODULE.match, origin.libraries))
+    return origin.is_saving or any(module in INQUIRERS for module in origin.libraries)
 
 
 def command_words(command: Any) -> list[str]:
@@ -97,7 +76,8 @@ class _Watch:
         self._root, self._scratch = os.path.realpath(job.root), os.path.realpath(job.scratch)
         self._temp = os.path.realpath(job.env.get("TMPDIR", "/tmp"))
         self._hidden = os.path.realpath(job.env.get("HOME", "/")).rstrip("/") + "/."
-        self._private_home = job.confines.home if job.confines else None
+        self._is_confined = job.confines is not None
+        self.program_line: str | None = None
 
     def hook(self) -> Callable[[str, tuple[Any, ...]], None]:
         handlers, busy = self._handlers, self._busy
@@ -132,37 +112,21 @@ class _Watch:
 
     def subject(self, name: str | None) -> str | None:
         """A file as a scenario would name it, unless it does not count."""
-        if name is None or any(is_within(name, folder) for folder in (*_folders, *self._throwaway)):
+        if name is None or self._is_confined or is_installed(name) or is_bytecode(name):
             return None
-        if name.removesuffix("-wal").removesuffix("-shm") in commits.WATCHED:
+        own = (self._scratch, "/dev", "/proc", "/sys", *self._throwaway)
+        if any(is_within(name, folder) for folder in own):
             return None
-        if is_within(name, own := f"{self._scratch}/tmp"):
-            shown = "${tmp}" + name.removeprefix(own)
-        elif self._private_home and is_within(name, self._private_home):
-            shown = "~" + name.removeprefix(self._private_home)
-        elif is_within(name, self._scratch) or name.startswith(("/dev/", "/proc/", "/sys/")):
-            return None
-        else:
-            shown = os.path.relpath(name, self._root) if is_within(name, self._root) else name
-        return None if _UPKEEP_FILE.search(shown) or is_installed(name) else shown
+        return os.path.relpath(name, self._root) if is_within(name, self._root) else name
 
     def _on_open(self, path: Any, _: Any, flags: int) -> None:
-        if flags & (os.O_WRONLY | os.O_RDWR) and not isinstance(path, int):
-            self._guard(path)
-            if not os.path.isdir(path):
-                how = "appended" if flags & os.O_APPEND else "written"
-                self._on_file(path, None, how, is_new=not os.path.lexists(path))
-
-    def _guard(self, path: Any) -> None:
-        """Some code has a way to open files that the view does not translate."""
-        view, text = file_calls.view, os.fsdecode(path)
-        if view and text.startswith("/") and view.is_copied(text := os.path.normpath(text)):
-            # Above this come `_on_open`, the hook, and whoever opens the file.
-            if stacks.module(sys._getframe(3)).startswith("graphchaos."):
-                return
-            message = f"{text} was opened in a way that cannot be led to the trial's copy"
-            CHANNEL.record(Doubt(reason="own_data", message=message), flush=True)
-            raise PermissionError(f"graphchaos: {message}")
+        if (
+            flags & (os.O_WRONLY | os.O_RDWR)
+            and not isinstance(path, int)
+            and not os.path.isdir(path)
+        ):
+            how = "appended" if flags & os.O_APPEND else "written"
+            self._on_file(path, None, how, is_new=not os.path.lexists(path))
 
     def _on_rename(self, old: Any, new: Any, old_fd: int, new_fd: int) -> None:
         self._on_file(new, new_fd, "written", is_new=not os.path.lexists(new))
@@ -175,33 +139,30 @@ class _Watch:
 
     def _on_file(self, path: Any, dir_fd: int | None, how: str, *, is_new: bool = False) -> None:
         _touch(path)
-        if not PROGRESS.running:
+        if self._is_confined or not PROGRESS.running or logs.is_a_handlers_doing():
             return
         name = file_calls.name_of(path, dir_fd, follow=False)
-        if name is None and dir_fd not in (None, -1):  # As `rmtree` names a file.
-            name = f"{os.path.realpath(f'/proc/self/fd/{dir_fd}')}/{os.fsdecode(path)}"
         if not (subject := self.subject(name)) or (how == "removed" and not _exists(name)):
             return
         origin = origins.here()
         files = (file for _, file, _ in origin.calls[: len(list(origin.libraries))])
-        is_its_own = str(name).startswith(self._hidden) and subject.startswith(("/", "~"))
+        is_its_own = str(name).startswith(self._hidden) and subject.startswith("/")
         if not (is_its_own and any(map(is_installed, files))):  # A library's settings.
             self.record(origin, "file", subject, "made" if is_new else how)
 
     def _on_program(self, command: Any) -> None:
         words = command_words(command if isinstance(command, list | tuple) else [command])
-        line = " ".join(words).replace(file_calls.view.mirror if file_calls.view else "\0", "")
-        if not words or any(text in line for text in _programs):
-            return
-        # One plain command in a shell is known by that command.
-        is_shell = os.path.basename(words[0]) in _SHELLS and words[1:2] == ["-c"]
-        if is_shell and len(words) > 2 and not re.search(r"[;&|<>`$=\n(]", words[2]):
-            words = command_words(words[2]) or words
-        self.record(origins.here(), "program", os.path.basename(words[0]), "started")
+        origin = origins.here()
+        self.program_line = origin.line
+        for task in origin.tasks:
+            task.program_line = origin.line
+        if words and not any(text in " ".join(words) for text in _programs):
+            self.record(origin, "program", os.path.basename(plain_command(words)[0]), "started")
 
     def follow(self, file: Any, name: Any) -> None:
         """For a file that is opened outside any task, as at import, and written in one."""
-        if not (subject := self.subject(file_calls.name_of(name))) or is_upkeep(origins.here()):
+        subject = not self._is_confined and self.subject(file_calls.name_of(name))
+        if not subject or logs.is_a_handlers_doing() or is_upkeep(origins.here()):
             return
         handle = weakref.ref(file)
 
@@ -216,7 +177,7 @@ class _Watch:
 
 
 def _touch(path: Any) -> None:
-    """A lock or a cache is no outlet, but it is a part of what a crash leaves."""
+    """A lock or a cache is no effect, but it is a part of what a crash leaves."""
     PROGRESS.touches += "__pycache__" not in str(path) and path != os.devnull
 
 
@@ -241,7 +202,7 @@ def _watch_psycopg(watch: _Watch, psycopg: Any) -> None:
         if (cursor.statusmessage or "").startswith(_SQL_WRITE):
             host, port = cursor.connection.info.host, cursor.connection.info.port
             address = f"{host}/.s.PGSQL.{port}" if host.startswith("/") else f"{host}:{port}"
-            if address not in _addresses and not seal.current.lets_through(address):
+            if not seal.current.lets_through(address):
                 watch.record(origins.here(), "postgres", address, "committed")
 
     def noting(real: Any) -> Any:
@@ -282,6 +243,16 @@ def _once_imported(name: str, then: Callable[[Any], None]) -> None:
 def install(job: Job) -> None:
     """A fork of a template that has done this need only name its own folders."""
     _watch().aim(job)
+
+
+def line_of(frame: FrameType | None) -> str | None:
+    """The user's innermost line in that stack. With no stack, the one that started a program."""
+    if frame is None:
+        return _watch().program_line or next(
+            (task.source for task in PROGRESS.running.copy()), None
+        )
+    own = (each for each in stacks.of_thread(frame) if is_users(each.f_code.co_filename))
+    return next((f"{each.f_code.co_filename}:{each.f_lineno}" for each in own), None)
 
 
 @functools.cache

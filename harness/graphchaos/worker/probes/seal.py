@@ -31,7 +31,7 @@ _DOTENV = re.compile(r"\.env(\..+)?|.+\.env")
 
 
 class Seal:
-    """It notes connections, refusals and listeners in a log that a trial's processes share."""
+    """It notes what it sees in a log that a trial's processes share."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._services: dict[str, int] = settings.get("services", {})  # Name → port.
@@ -43,7 +43,7 @@ class Seal:
         self._stand_ins: dict[str, str] = {}
         self._bound: set[tuple[int, str, int]] = set()  # Socket type, host or path, and port.
         self._log: str | None = settings.get("log")
-        self.backstop: dict[str, Any] | None = settings.get("backstop")
+        self._upkeep: set[tuple[str, ...]] = set()
         self.settings_file = os.environ.get(VARIABLE)
 
     def _note(self, **fields: Any) -> None:
@@ -53,6 +53,18 @@ class Seal:
 
     def refused(self, address: str) -> None:
         self._note(refused=address)
+
+    def doubt(self, message: str) -> None:
+        self._note(doubt=message)
+
+    def note_upkeep(self, file: str, *tables: str) -> None:
+        """The file, or these tables in it, is a log's or a saver's own."""
+        if (file, *tables) not in self._upkeep:
+            self._upkeep.add((file, *tables))
+            self._note(upkeep=file, tables=tables or ["*"])
+
+    def is_upkeep(self, file: str) -> bool:
+        return (file,) in self._upkeep
 
     def connect(self, sock: socket.socket, address: Any, service: str | None) -> None:
         if service:
@@ -174,7 +186,7 @@ class Seal:
             return
         for place in places:
             self._bound.add((sock.type, *place))
-            self._note(bound=(sock.type, *place), inode=os.fstat(sock.fileno()).st_ino)
+            self._note(bound=(sock.type, *place))
 
     def _is_own(self, listeners: set[tuple[int, str, int]]) -> bool:
         if self._log and not listeners & self._bound:

@@ -18,6 +18,7 @@ from graphchaos.protocol import CALL_HEADER, CallClosed, Called
 from graphchaos.worker.base import clock
 from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.base.context import PROGRESS, branch_of, call_site, origin
+from graphchaos.worker.base.unseen_writes import UNSEEN_WRITES
 from graphchaos.worker.order.connections import CONNECTIONS, Connection
 from graphchaos.worker.order.parking import Wait
 from graphchaos.worker.order.scheduler import SCHEDULER
@@ -31,6 +32,7 @@ _hellos: dict[bytes, Any] = {}  # ClientHello → its SSLObject, until a socket 
 
 def announce(service: str, method: str, target: str, **more: Any) -> int:
     """Tells the harness of a call that is about to leave, and numbers it."""
+    UNSEEN_WRITES.sweep()
     sender = origin()
     task, site = sender.task, sender.source
     node, key = (task.name, task.key) if task else (None, None)
@@ -53,6 +55,11 @@ class WatchingSeal(Seal):
         return CHANNEL.record(
             Doubt(reason="undeclared_address", subject=address, message=message), flush=True
         )
+
+    def doubt(self, message: str) -> None:
+        if not CHANNEL.connected:
+            return super().doubt(message)
+        return CHANNEL.record(Doubt(reason="confined", message=message), flush=True)
 
     def connect(self, sock: socket.socket, address: Any, service: str | None) -> None:
         if not CHANNEL.connected:

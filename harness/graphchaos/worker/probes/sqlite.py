@@ -1,4 +1,4 @@
-"""`kind: sqlite`: makes each commit that writes a request to the gate."""
+"""Makes each commit that writes to a watched SQLite file a request to the gate."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from typing import Any
 from graphchaos.worker.order.holds import ThreadHold, run_blocking
 from graphchaos.worker.order.scheduler import SCHEDULER
 from graphchaos.worker.order.writes import WRITES
-from graphchaos.worker.probes import commits, origins, programs
-from graphchaos.worker.probes.host import Host
+from graphchaos.worker.probes import commits, origins
 from graphchaos.worker.probes.origins import Origin
+from graphchaos.worker.probes.watched import Part, part_of
 
 
 def _io_error() -> Exception:
@@ -24,8 +24,9 @@ def _io_error() -> Exception:
 
 
 class _Watched(commits.Database):
-    def __init__(self, service: str, ignore: list[str]) -> None:
-        self.service, self._ignore = service, [pattern.lower() for pattern in ignore]
+    def __init__(self, part: Part, name: str) -> None:
+        self.service, self._part, self._path = part.service, part, part.path_of(name)
+        self._ignore = [pattern.lower() for pattern in part.ignored_tables]
         self._held: set[int] = set()  # The threads whose commits wait for the gate.
         self._waiting: list[ThreadHold] = []
 
@@ -48,11 +49,11 @@ class _Watched(commits.Database):
                 SCHEDULER.start_in_order((), self._waiting.pop(0).release)
 
     def will_write(self, origin: Origin) -> None:
-        origins.touched_a_store(origin)
+        self._part.will_write(origin)
 
     def commit(self, origin: Origin, writes: commits.Writes, real: Callable[[], Any]) -> Any:
         tables = [t for t in sorted(writes) if not any(fnmatch.fnmatch(t, p) for p in self._ignore)]
-        if not tables:
+        if not tables or not self._part.takes_a_request(origin):
             return real()
 
         def work() -> Any:
@@ -62,13 +63,19 @@ class _Watched(commits.Database):
                 self._let_go()
 
         self._held.add(threading.get_ident())
-        operation, arguments = f"commit {', '.join(tables)}", {"tables": writes}
+        operation = f"commit {', '.join(tables)}"
+        arguments: dict[str, Any] = {"tables": writes}
+        arguments |= {"paths": [self._path]} if self._path else {}
         try:
             return origins.request(origin, self.service, operation, arguments, work, _io_error)
         finally:
             self._let_go()
 
 
-def install(worker: Host, settings: dict[str, Any]) -> None:
-    commits.WATCHED[settings["name"]] = _Watched(worker.order.service, settings["ignore"])
-    programs.watch(worker.order.service)
+DATABASES: dict[str, _Watched] = {}
+
+
+def database(name: str) -> commits.Database | None:
+    if name not in DATABASES and (part := part_of(name)) and not part.ignores(name):
+        DATABASES[name] = _Watched(part, name)
+    return DATABASES.get(name)

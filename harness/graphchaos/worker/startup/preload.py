@@ -31,7 +31,7 @@ _unseeded: weakref.WeakSet[random.Random] = weakref.WeakSet()
 seeded: set[str] = set()  # The modules whose own generator an import has given a seed.
 
 
-def load_base() -> bool:
+def load_base(install_patches: Callable[[], None], rehearse: Callable[[], None]) -> bool:
     """False if the process is no longer safe to fork, because a library left a thread."""
     before = dict(os.environ)
 
@@ -44,11 +44,8 @@ def load_base() -> bool:
             # The worker will meet the same error, and report it as the agent's.
             with suppress(Exception):
                 importlib.import_module(name)
-        # If this LangGraph does not fit, the worker says so.
-        with suppress(ImportError, AttributeError):
-            importlib.import_module("graphchaos.worker.agent").install()
-    with suppress(ImportError):
-        importlib.import_module("graphchaos.worker.graph.rehearsal").rehearse()
+        install_patches()
+    rehearse()
     _in_base.update(sys.modules)
     settle()
     return threading.active_count() == 1

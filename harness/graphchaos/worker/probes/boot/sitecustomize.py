@@ -13,6 +13,7 @@ import sys
 from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(_HERE)))
 
 
 def _run(spec: Any) -> Any:
@@ -21,24 +22,37 @@ def _run(spec: Any) -> Any:
     return module
 
 
-def _probe(name: str) -> Any:
-    source = os.path.join(os.path.dirname(_HERE), f"{name}.py")
-    return _run(importlib.util.spec_from_file_location(f"_graphchaos_{name}", source))
-
-
 def _seal(settings: dict[str, Any]) -> None:
-    seal = _probe("seal")
+    from graphchaos.confines import Confines
+    from graphchaos.worker.confinement import entering
+    from graphchaos.worker.probes import logs, offspring, seal
 
     seal.current = seal.Seal(settings)
     seal.install()
-    _probe("offspring").install(seal)
-    if settings.get("view"):
-        _probe("file_calls").install(_probe("private_view").View(settings["view"]), seal)
+    offspring.install()
+    logs.install()
+    if settings.get("confines"):
+        entering.enter_as_a_child(Confines(**settings["confines"]))
+
+
+def _with_our_package(settings: dict[str, Any]) -> None:
+    """It is taken away again, since this process may go on to import a graphchaos of its own."""
+    first_file = os.path.join(_PACKAGE, "__init__.py")
+    sys.modules["graphchaos"] = _run(
+        importlib.util.spec_from_file_location("graphchaos", first_file)
+    )
+    writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        _seal(settings)
+    finally:
+        sys.dont_write_bytecode = writes_bytecode
+        for name in [name for name in sys.modules if name.partition(".")[0] == "graphchaos"]:
+            del sys.modules[name]
 
 
 if os.environ.get("GRAPHCHAOS_SEAL"):
     with open(os.environ["GRAPHCHAOS_SEAL"], encoding="utf-8") as _file:
-        _seal(json.load(_file))
+        _with_our_package(json.load(_file))
 
 # This file hides the interpreter's own sitecustomize, if it has one.
 _others = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]

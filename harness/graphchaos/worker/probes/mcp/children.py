@@ -31,6 +31,7 @@ from graphchaos.worker.probes.mcp.relay import (
     awaiting_the_server,
     in_a_thread,
 )
+from graphchaos.worker.probes.offspring import OUR_SCRIPTS
 from graphchaos.worker.probes.outlets import accept_program
 
 # Its input closes when the agent's process ends, however that ends.
@@ -247,6 +248,7 @@ def _kill_servers(host: Host) -> None:
 def install(worker: Host, text: str) -> None:
     worker.on_restart = functools.partial(_kill_servers, worker)
     accept_program(text)
+    OUR_SCRIPTS.add(_KEEPER)
     if not _wanted:
         origins.follow_streams()
         _follow_signals()

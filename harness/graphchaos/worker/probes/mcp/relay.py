@@ -228,8 +228,8 @@ class Relay:
         ORIGIN.set(sender)
         try:
             earlier.wait()
-            reads = not work.is_tool or self._is_read_only(work.operation, message)
-            headers = {READ_ONLY: "true"} if reads else {}
+            headers = self._hints(work.operation, message) if work.is_tool else {READ_ONLY: "true"}
+            reads = READ_ONLY in headers
 
             def send() -> int:
                 more = {"arguments": work.body, "headers": headers, "performs": True}
@@ -252,13 +252,13 @@ class Relay:
             if self._origins.get(message["id"]) is sender:  # A client may use an id again.
                 self._origins.pop(message["id"], None)
 
-    def _is_read_only(self, tool: str, call: Message) -> bool:
+    def _hints(self, tool: str, call: Message) -> dict[str, str]:
         catalogue = self._catalogue
         question = None if catalogue.knows(tool) else catalogue.question(call)
         while question:
             asked = self._ask(messages.encode(question) + b"\n", question)
             question = catalogue.learn(question, asked.wait(START_PATIENCE_S, _LISTING_TIMEOUT_S))
-        return catalogue.is_read_only(tool)
+        return catalogue.hints(tool)
 
     def _consult(self, send: Callable[[], int]) -> CallReply:
         """Waits for the gate, unless the server is killed first."""
@@ -297,6 +297,7 @@ class Relay:
             status=FAILED if messages.has_failed(response) else 200,
             body=messages.encode(messages.outcome(response)),
             applied=messages.was_applied(response),
+            is_unknown=messages.may_have_been_applied(response),
         )
 
     def _deliver(self, ruling: CallReply, message: Message, answer: bytes) -> None:

@@ -6,7 +6,7 @@ import itertools
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from graphchaos_fakes import Effect, Request
@@ -19,6 +19,7 @@ class _Change:
     before: dict[str, Any] | None
     after: dict[str, Any] | None
     request: Request | None
+    marks: dict[str, Any] = field(default_factory=dict)  # More fields of its `Effect`.
 
 
 class NetChanges:
@@ -37,10 +38,12 @@ class NetChanges:
         before: dict[str, Any] | None,
         after: dict[str, Any] | None,
         request: Request | None,
+        **marks: Any,
     ) -> None:
         """For an item with a key. `before` is None if it is new, and `after` if it is gone."""
         earlier = self._changes.pop((collection, key), None)
-        change = _Change(collection, key, earlier.before if earlier else before, after, request)
+        before = earlier.before if earlier else before
+        change = _Change(collection, key, before, after, request, marks)
         if change.before != after:
             self._changes[collection, key] = change
 
@@ -66,4 +69,9 @@ class NetChanges:
             assert item is not None
             did = "removed from" if change.after is None else "changed in"
             did = "added to" if change.before is None else did
-            yield change.request, Effect(f"{self._noun} {did} {change.collection}", item, item)
+            operation, subject = f"{self._noun} {did} {change.collection}", change.collection
+            subject = " " + subject.replace("…", "*")
+            yield (
+                change.request,
+                Effect(operation, item, item, subject=subject, **change.marks),
+            )

@@ -7,14 +7,15 @@ import hashlib
 import math
 import re
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from graphchaos import limits
-from graphchaos.services.changes import NetChanges
+from graphchaos.plugin.stores import Snapshot
+from graphchaos.trial.stores.changes import NetChanges
+from graphchaos.trial.stores.diff import Difference
 from graphchaos_fakes import Request
 
 # LangGraph's tables, each with a column that tells it from one of the agent's with that name.
@@ -32,12 +33,6 @@ _SHADOW = re.compile(
 )
 _SERIAL_REACH = 10_000  # An id that is further past the start's last one was chosen by the agent.
 _MOST_PARENTS = 4
-
-
-class Row(NamedTuple):
-    is_new: bool  # Else it is in the start alone.
-    values: tuple[tuple[str, Any], ...]
-    twin: int  # Tells equal rows apart.
 
 
 @dataclass
@@ -62,7 +57,8 @@ class Comparison:
         self._db = sqlite3.connect(uri, uri=True, timeout=0.05, isolation_level=None)
         self._db.text_factory = lambda data: data.decode(errors="replace")
         try:
-            self._db.execute("ATTACH ? AS start", [f"{start.as_uri()}?immutable=1"])
+            first = f"{start.as_uri()}?immutable=1" if start.exists() else ":memory:"
+            self._db.execute("ATTACH ? AS start", [first])
             self._db.execute("BEGIN")
             self._sides = {side: dict(self._read_tables(side)) for side in ("start", "main")}
         except sqlite3.Error:
@@ -117,19 +113,21 @@ class Comparison:
         source = f"FROM {side}.{_quoted(name)}" if table else "WHERE 0"
         return f"SELECT {', '.join([rowid, *cells])} {source}"
 
-    def rows(self, name: str) -> Iterator[Row]:
-        if (table := self.tables.get(name)) is None:
-            return
-        columns = [c for c in table.columns if c not in table.ignored or c == table.serial]
-        start, now = (self._select(side, name, columns) for side in ("start", "main"))
-        gone, new = (
-            Counter(row[1:] for row in self._db.execute(f"{sql} LIMIT {limits.TRIAL_EVENTS}"))
-            for sql in (f"{start} EXCEPT {now}", f"{now} EXCEPT {start}")
-        )
-        for is_new, rows in ((False, gone - new), (True, new - gone)):
-            for values, count in rows.items():
-                cells = tuple(zip(columns, map(_plain, values), strict=True))
-                yield from (Row(is_new, cells, twin) for twin in range(count))
+    def differing_rows(self, names: Sequence[str]) -> tuple[Snapshot, Snapshot]:
+        """At the start and now. SQLite leaves out the rows that both have, which is quicker."""
+        gone, new = {}, {}
+        for name in (name for name in names if name in self.tables):
+            table = self.tables[name]
+            columns = [c for c in table.columns if c not in table.ignored or c == table.serial]
+            start, now = (self._select(side, name, columns) for side in ("start", "main"))
+            gone[name], new[name] = (
+                [
+                    dict(zip(columns, map(_plain, row[1:]), strict=True))
+                    for row in self._db.execute(f"{sql} LIMIT {limits.TRIAL_EVENTS}")
+                ]
+                for sql in (f"{start} EXCEPT {now}", f"{now} EXCEPT {start}")
+            )
+        return gone, new
 
 
 def _plain(value: Any) -> Any:
@@ -140,20 +138,20 @@ def _plain(value: Any) -> Any:
 
 def net_changes(
     tables: Mapping[str, Table],
-    rows: Sequence[tuple[str, Row, Request | None]],
+    rows: Sequence[tuple[Difference, Request | None]],
     stated: Mapping[str, set[str]],
 ) -> NetChanges:
     """An id that SQLite gave out is left out, and a foreign key to it shows the row instead."""
-    numbered: dict[tuple[str, Any], Row] = {}
-    for name, row, _ in rows:
-        table = tables[name]
+    numbered: dict[tuple[str, Any], Difference] = {}
+    for row, _ in rows:
+        table = tables[name := row.collection]
         if row.is_new and table.serial and table.serial.lower() not in stated.get(name, ()):
-            number = dict(row.values).get(table.serial, 0)
+            number = row.item.get(table.serial, 0)
             if 0 < number - table.last_serial <= _SERIAL_REACH:
                 numbered[name, number] = row
 
-    def item(name: str, row: Row, depth: int = 0) -> dict[str, Any]:
-        table, cells = tables[name], dict(row.values)
+    def item(name: str, row: Difference, depth: int = 0) -> dict[str, Any]:
+        table, cells = tables[name], row.item
         if (name, cells.get(table.serial or "")) in numbered and table.serial not in table.parents:
             del cells[str(table.serial)]
         for column, (parent, target) in table.parents.items():
@@ -163,7 +161,7 @@ def net_changes(
         return {column: value for column, value in cells.items() if column not in table.ignored}
 
     changes = NetChanges("row")
-    keyed = [(name, row, by, _key(tables[name], row)) for name, row, by in rows]
+    keyed = [(row.collection, row, by, _key(tables[row.collection], row)) for row, by in rows]
     before = {(name, key): item(name, row) for name, row, _, key in keyed if not row.is_new}
     kept = {(name, key) for name, row, _, key in keyed if row.is_new}
     for name, row, by, key in keyed:
@@ -175,6 +173,6 @@ def net_changes(
     return changes
 
 
-def _key(table: Table, row: Row) -> tuple[Any, ...] | None:
-    key = tuple(map(dict(row.values).get, table.key))
+def _key(table: Table, row: Difference) -> tuple[Any, ...] | None:
+    key = tuple(map(row.item.get, table.key))
     return None if not key or None in key else key

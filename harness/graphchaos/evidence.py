@@ -1,0 +1,51 @@
+"""What a check is handed, and the ways to read it. Our own checks use nothing else of the judge.
+
+docs/plugins.md describes these names, which are all public.
+"""
+
+from graphchaos.judging import questions
+from graphchaos.judging.applied import Applied
+from graphchaos.judging.attempts import Attempt
+from graphchaos.judging.duplicates import duplicates, is_asked_anew
+from graphchaos.judging.evidence import Evidence
+from graphchaos.judging.failures import Failure, is_usual
+from graphchaos.judging.history_view import HistoryView
+from graphchaos.judging.ledger import Shortfall, Unclear
+from graphchaos.judging.observed import ObservedTrial
+from graphchaos.judging.recovery import recovery
+from graphchaos.judging.reordering import Change, twin_in_baseline
+from graphchaos.judging.same_replies import has_the_usual_replies
+from graphchaos.judging.shapes import equal
+from graphchaos.judging.store_items import Difference, differences, overwrite_of
+from graphchaos.judging.trips import as_known_at, trip_counts, trips_in
+from graphchaos.judging.variation import Ids, Sample, Template, sample
+
+__all__ = [
+    "Applied",
+    "Attempt",
+    "Change",
+    "Difference",
+    "Evidence",
+    "Failure",
+    "HistoryView",
+    "Ids",
+    "ObservedTrial",
+    "Sample",
+    "Shortfall",
+    "Template",
+    "Unclear",
+    "as_known_at",
+    "differences",
+    "duplicates",
+    "equal",
+    "has_the_usual_replies",
+    "is_asked_anew",
+    "is_usual",
+    "overwrite_of",
+    "questions",
+    "recovery",
+    "sample",
+    "trip_counts",
+    "trips_in",
+    "twin_in_baseline",
+]

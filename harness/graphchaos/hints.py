@@ -1,0 +1,82 @@
+"""What the words of a route, a file or a table suggest. These are all the word lists that judge.
+
+Words choose between a failure and a question, and suggest the answer. They never give a pass.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+UNDOING = "undoing"
+
+_READING = frozenset(
+    """search query lookup find list get fetch retrieve count embed embeddings rerank classify
+    scrape extract validate calculate estimate preview token graphql""".split()  # noqa: SIM905
+)
+_CHANGING = frozenset(
+    """add approve book cancel capture charge checkout comment create dispatch email escalate
+    insert invite issue mail message mutation new notify order page pay payment post publish
+    purchase refund register reply reserve save schedule send ship sms submit subscribe ticket
+    transfer upload webhook withdraw""".split()  # noqa: SIM905
+)
+_DESTRUCTIVE = frozenset("add cancel create delete insert pay save send submit update".split())  # noqa: SIM905
+_BEST_EFFORT = frozenset(
+    """analytics attempts cache debug heartbeat lock metric metrics retries spans stats telemetry
+    trace traces""".split()  # noqa: SIM905
+)
+_UNDOING = re.compile("refund|cancel|void|revers|revoke|rollback|undo")
+_KEY = re.compile(r"(?i)[\w-]*idempoten[\w-]*|paypal-request-id|client_?(request_?)?token|dedup\w+")
+
+
+def words(text: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
+
+
+def _last_words(path: str) -> list[str]:
+    return next(filter(None, map(words, reversed(re.sub(r"\{\w*\}", "", path).split("/")))), [])
+
+
+def sounds_like_a_read(path: str) -> bool:
+    said = _last_words(path)
+    return bool(_READING.intersection(said[:1] + said[-1:])) and _DESTRUCTIVE.isdisjoint(said)
+
+
+def sounds_best_effort(name: str) -> bool:
+    """`name` is a route's path, a file's, a table or a key."""
+    return name.endswith(".log") or not _BEST_EFFORT.isdisjoint(_last_words(name))
+
+
+def guess_at_route(method: str, path: str) -> str | None:
+    """`guessed` for a plain write, None for what HTTP calls safe, and otherwise `unsure`."""
+    said = _last_words(path)
+    if method in ("GET", "HEAD", "OPTIONS"):
+        return "unsure" if _DESTRUCTIVE.intersection(said[:1]) else None
+    if method in ("PUT", "DELETE"):
+        return "guessed"
+    is_plain = method == "POST" and not (sounds_like_a_read(path) or sounds_best_effort(path))
+    return "guessed" if is_plain and _sounds_like_a_write(path) else "unsure"
+
+
+def _sounds_like_a_write(path: str) -> bool:
+    said = _last_words(path)
+    is_plural = bool(said and re.search("[^siu]s$", said[-1])) and not path.endswith(("}", "*"))
+    return is_plural or not _CHANGING.isdisjoint(said)
+
+
+def likely_answer(method: str, name: str, guess: str) -> str:
+    if any(map(_UNDOING.match, words(name))):
+        return UNDOING
+    if guess != "unsure":
+        return "once"
+    if sounds_best_effort(name) or (sounds_like_a_read(name) and "graphql" not in name):
+        return "harmless"
+    # A plain write is in doubt only where the agent looks before it makes one.
+    return "repeatable" if method == "PATCH" or _sounds_like_a_write(name) else "once"
+
+
+def offered_key(headers: Mapping[str, str], body: Any) -> Any:
+    """Whether the service honours it is for the scenario or the user to say."""
+    fields = {**(body if isinstance(body, dict) else {}), **headers}
+    return next((value for name, value in fields.items() if _KEY.fullmatch(name) and value), None)

@@ -1,0 +1,1 @@
+"""Reads what the agent wrote in its copy, and turns that into effects."""

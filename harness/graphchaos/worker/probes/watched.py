@@ -1,0 +1,63 @@
+"""Which service a file belongs to."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from graphchaos.confines import is_bytecode, is_within
+from graphchaos.paths import is_excluded, is_ignored
+from graphchaos.worker.probes import origins
+from graphchaos.worker.probes.origins import Origin
+
+# A task's further writes to the project are noticed afterwards, so that a bulk job is no flood.
+_MOST_REQUESTS = 20
+
+
+@dataclass
+class Part:
+    service: str
+    top: str
+    is_project: bool  # It has whatever no other part has.
+    sidecars: Sequence[str]
+    excluded: Sequence[str]
+    ignored_files: list[str]
+    ignored_tables: list[str]
+    _requests: Counter[object] = field(default_factory=Counter)
+
+    def holds(self, name: str) -> bool:
+        return is_within(name, self.top) or any(name == self.top + end for end in self.sidecars)
+
+    def path_of(self, name: str) -> str:
+        return name[len(self.top) + 1 :] if is_within(name, self.top) else ""
+
+    def shown(self, name: str) -> str:
+        return self.path_of(name) or os.path.basename(self.top)
+
+    def ignores(self, name: str) -> bool:
+        path = self.path_of(name)
+        return (
+            is_ignored(path, self.ignored_files)
+            or is_bytecode(path)
+            or is_excluded(name, self.excluded)
+        )
+
+    def will_write(self, origin: Origin) -> None:
+        """A function that writes to a named store has no effect but what that store shows."""
+        if not self.is_project:
+            origins.touched_a_store(origin)
+
+    def takes_a_request(self, origin: Origin) -> bool:
+        run = origin.task, origin.task and origin.task.attempts
+        self._requests[run] += 1
+        return not self.is_project or self._requests[run] <= _MOST_REQUESTS
+
+
+PARTS: dict[str, Part] = {}
+
+
+def part_of(name: str | None) -> Part | None:
+    holders = [part for part in PARTS.values() if name and part.holds(name)]
+    return min(holders, key=lambda part: part.is_project, default=None)

@@ -1,0 +1,2 @@
+extends: unkeyed.yaml
+graph: shop.py:keyed
