@@ -12,7 +12,7 @@ demo: $(VENV)/.core toxiproxy
 	$(BIN)/chaos run scenarios/rate_limit_all.yaml
 
 test: lint toxiproxy
-	$(BIN)/pytest -n auto --dist loadfile -q -rs
+	$(BIN)/pytest -n auto --dist worksteal -q -rs
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -14,10 +14,10 @@ import typer.main
 from pydantic import BaseModel
 
 from graphchaos.cli import app
+from graphchaos.formats.values import Duration, format_duration
 from graphchaos.plugin import faults
 from graphchaos.plugin.registry import Registry
 from graphchaos.scenario.model import Scenario
-from graphchaos.values import Duration, format_duration
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 REGION = re.compile(r"^<!-- ([a-z ]+) -->\n.*?^<!-- end -->$", re.MULTILINE | re.DOTALL)

@@ -23,7 +23,7 @@ _faker_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Document:
+class SourceDocument:
     """A piece of writing on a topic, which each service dresses in its own format."""
 
     number: int  # Seven digits, for ids.
@@ -82,13 +82,13 @@ def stable_number(*parts: object) -> int:
 
 
 @lru_cache(maxsize=4096)
-def document(seed: int, service: str, topic: str, index: int = 0) -> Document:
+def document(seed: int, service: str, topic: str, index: int = 0) -> SourceDocument:
     pool = pool_of(seed)
     draw = random.Random(ascii((seed, service, topic, index)))
     keywords = tuple(draw.sample(pool.words, 5))
     opening = f"The subject of {topic} concerns {keywords[2]} and {keywords[3]}."
     published = _LATEST - timedelta(days=index, seconds=draw.randrange(86_400))
-    return Document(
+    return SourceDocument(
         number=stable_number(seed, service, topic, index),
         title=f"{keywords[0].capitalize()} and {keywords[1]} in {topic}",
         summary=" ".join([opening, *draw.sample(pool.sentences, 2)]),

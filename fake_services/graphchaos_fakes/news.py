@@ -6,7 +6,7 @@ from typing import Any
 
 from graphchaos_fakes.base import Fake, Reply, Request
 from graphchaos_fakes.bodies import query_params, whole_number
-from graphchaos_fakes.content import Document, document, hit_count
+from graphchaos_fakes.content import SourceDocument, document, hit_count
 from graphchaos_fakes.replies import json_reply, reason, retry_after_header, unserved
 
 _SOURCES = ("daily-ledger", "evening-signal", "harbour-times", "northern-wire")
@@ -73,7 +73,7 @@ def _source(source_id: str) -> dict[str, str]:
     }
 
 
-def _article(story: Document) -> dict[str, Any]:
+def _article(story: SourceDocument) -> dict[str, Any]:
     source = _source(_SOURCES[story.number % len(_SOURCES)])
     return {
         "source": {"id": source["id"], "name": source["name"]},

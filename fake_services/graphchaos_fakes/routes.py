@@ -17,7 +17,7 @@ from graphchaos_fakes.replies import (
     route_to_paste,
     text_reply,
 )
-from graphchaos_fakes.resources import Store
+from graphchaos_fakes.resources import ResourceStore
 from graphchaos_fakes.routing import Endpoint, Router, query_pairs
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Http(Fake):
         super().__init__(setup)
         self._router = Router(setup.routes)
         self._replays = Replays()
-        self._store = Store()
+        self._store = ResourceStore()
         self._annotated: dict[int, Request] = {}  # By id, which holding the request keeps unique.
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

@@ -6,7 +6,7 @@ from typing import Any
 
 from graphchaos_fakes.base import Fake, Reply, Request
 from graphchaos_fakes.bodies import json_object
-from graphchaos_fakes.content import Document, document, finds_nothing, hit_count
+from graphchaos_fakes.content import SourceDocument, document, finds_nothing, hit_count
 from graphchaos_fakes.replies import fresh_id, json_reply, reason, retry_after_header, unserved
 
 Json = dict[str, Any]
@@ -67,7 +67,7 @@ class Tavily(Fake):
         return _success({"results": results, "failed_results": failed})
 
 
-def _hit(page: Document, rank: int, body: Json) -> Json:
+def _hit(page: SourceDocument, rank: int, body: Json) -> Json:
     hit = {
         "title": page.title,
         "url": f"https://{page.keywords[0].lower()}.example/{page.number}",
@@ -78,7 +78,7 @@ def _hit(page: Document, rank: int, body: Json) -> Json:
     return hit | ({"published_date": page.published} if body.get("topic") == "news" else {})
 
 
-def _whole(page: Document) -> str:
+def _whole(page: SourceDocument) -> str:
     return "\n\n".join((page.summary, *page.paragraphs))
 
 

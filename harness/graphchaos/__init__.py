@@ -6,10 +6,10 @@ Every worker and every pytest run imports this package, so each name is loaded o
 TYPE_CHECKING = False  # Even `typing` takes milliseconds to import.
 if TYPE_CHECKING:
     from graphchaos.api import Result, aexplore, arun, compare, explore, load_run, run
-    from graphchaos.errors import HarnessError, UsageError
+    from graphchaos.common.errors import HarnessError, UsageError
+    from graphchaos.formats.results import Finding, Trial
     from graphchaos.history.log import History
     from graphchaos.judging.observed import ObservedTrial
-    from graphchaos.results import Finding, Trial
     from graphchaos.scenario import Scenario, build_scenario, load_scenario
 
     __version__: str
@@ -35,9 +35,9 @@ __all__ = [
 _MODULES = {
     "api": ("Result", "aexplore", "arun", "compare", "explore", "load_run", "run"),
     "judging.observed": ("ObservedTrial",),
-    "errors": ("HarnessError", "UsageError"),
+    "common.errors": ("HarnessError", "UsageError"),
     "history.log": ("History",),
-    "results": ("Finding", "Trial"),
+    "formats.results": ("Finding", "Trial"),
     "scenario": ("Scenario", "build_scenario", "load_scenario"),
 }
 
@@ -50,8 +50,8 @@ if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt 
             return import_module("importlib.metadata").version(__name__)
         for module, names in _MODULES.items():
             if name in names:
-                if module != "errors":
-                    import_module(f"{__name__}.errors").refuse_windows()
+                if module != "common.errors":
+                    import_module(f"{__name__}.common.errors").refuse_windows()
                 return getattr(import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
 

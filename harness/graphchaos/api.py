@@ -9,9 +9,9 @@ from collections.abc import Coroutine, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.results import Change, Exploration, Finding, Run, Trial, Verdict
 from graphchaos.history.log import History
-from graphchaos.results import Change, Exploration, Finding, Run, Trial, Verdict
 from graphchaos.runs.background import Background
 from graphchaos.runs.compact import whole
 from graphchaos.runs.compare import compare_runs

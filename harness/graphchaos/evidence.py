@@ -13,26 +13,26 @@ from graphchaos.judging.history_view import HistoryView
 from graphchaos.judging.ledger import Shortfall, Unclear
 from graphchaos.judging.observed import ObservedTrial
 from graphchaos.judging.recovery import recovery
-from graphchaos.judging.reordering import Change, twin_in_baseline
+from graphchaos.judging.reordering import StateChange, twin_in_baseline
 from graphchaos.judging.same_replies import has_the_usual_replies
 from graphchaos.judging.shapes import equal
-from graphchaos.judging.store_items import Difference, differences, overwrite_of
+from graphchaos.judging.store_items import ItemDifference, differences, overwrite_of
 from graphchaos.judging.trips import as_known_at, trip_counts, trips_in
-from graphchaos.judging.variation import Ids, Sample, Template, sample
+from graphchaos.judging.variation import Ids, Sample, TextTemplate, sample
 
 __all__ = [
     "Applied",
     "Attempt",
-    "Change",
-    "Difference",
     "Evidence",
     "Failure",
     "HistoryView",
     "Ids",
+    "ItemDifference",
     "ObservedTrial",
     "Sample",
     "Shortfall",
-    "Template",
+    "StateChange",
+    "TextTemplate",
     "Unclear",
     "as_known_at",
     "differences",

@@ -9,8 +9,8 @@ import socket
 import sys
 from contextlib import AsyncExitStack
 
-from graphchaos import limits, points
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import limits, points
 from graphchaos.history import events
 from graphchaos.history.redact import Redactor
 from graphchaos.network.base import GET_TOXIPROXY, Network

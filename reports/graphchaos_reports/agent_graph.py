@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from graphchaos_reports.folder import Record, SavedRun
-from graphchaos_reports.overview import Cause
+from graphchaos_reports.overview import CauseCard
 from graphchaos_reports.words import clip
 
 _MOST_NODES = 60
@@ -32,14 +32,14 @@ class Box:
 @dataclass
 class AgentGraph:
     scenarios: list[str] = field(default_factory=list)
-    causes: list[Cause] = field(default_factory=list)  # Those that name a node.
+    causes: list[CauseCard] = field(default_factory=list)  # Those that name a node.
     boxes: list[Box] = field(default_factory=list)  # Empty if it is too large to draw.
     edges: list[tuple[str, bool]] = field(default_factory=list)  # An SVG path, and if conditional.
     width: float = 0.0
     height: float = 0.0
 
 
-def agent_graphs(run: SavedRun, causes: list[Cause], most: int) -> tuple[list[AgentGraph], int]:
+def agent_graphs(run: SavedRun, causes: list[CauseCard], most: int) -> tuple[list[AgentGraph], int]:
     """Scenarios with the same graph and unsafe nodes share one. Also counts those left out."""
     blamed = defaultdict(list)
     for cause in causes:
@@ -59,7 +59,7 @@ def agent_graphs(run: SavedRun, causes: list[Cause], most: int) -> tuple[list[Ag
     return [graph for _, graph in shown], len(graphs) - len(shown)
 
 
-def _box(name: str, causes: list[Cause]) -> Box:
+def _box(name: str, causes: list[CauseCard]) -> Box:
     # A finding inside a subgraph names outer/inner, and only outer is drawn.
     own = [c.finding for c in causes if f"{c.finding['node']}/".startswith(f"{name}/")]
     label, kind = clip(name, 24), "plain"

@@ -19,7 +19,7 @@ _NODE_START = re.compile(r"node:(.+):start")
 
 
 @dataclass
-class Cell:
+class MapCell:
     """One trial: a point, in a column."""
 
     id: str
@@ -51,14 +51,14 @@ class Cell:
 
 
 @dataclass
-class Span:
+class MapSpan:
     """Successive steps that fared alike in one column."""
 
-    cells: list[Cell]  # Only those in its state.
+    cells: list[MapCell]  # Only those in its state.
     steps: int = 1
 
     @property
-    def cell(self) -> Cell:
+    def cell(self) -> MapCell:
         """The one to look at, with all that the span's cells struck."""
         plainest = min(self.cells, key=lambda cell: (cell.inferred, ":applied" not in cell.point))
         harms = dict.fromkeys(harm for cell in self.cells for harm in cell.harms)
@@ -71,28 +71,28 @@ class Span:
 
 
 @dataclass
-class Point:
+class MapPoint:
     name: str
-    cells: dict[str, Cell]
+    cells: dict[str, MapCell]
 
 
 @dataclass
-class Step:
+class MapStep:
     """A node, an effect or a question, with the points from there until the next."""
 
     kind: str  # node, effect or other
     name: str
-    points: list[Point] = field(default_factory=list)
+    points: list[MapPoint] = field(default_factory=list)
     # By column: the span that begins here, or None for a blank. One from above has no entry.
-    spans: dict[str, Span | None] = field(default_factory=dict)
+    spans: dict[str, MapSpan | None] = field(default_factory=dict)
 
-    def worst(self, column: str) -> list[Cell]:
+    def worst(self, column: str) -> list[MapCell]:
         cells = [point.cells[column] for point in self.points if column in point.cells]
         state = min(cells, key=_rank).state if cells else None
         return [cell for cell in cells if cell.state == state]
 
 
-def _rank(cell: Cell) -> int:
+def _rank(cell: MapCell) -> int:
     order = (*_WORST_FIRST, *_HARMLESS)
     return order.index(cell.state if cell.state in order else "failed")
 
@@ -100,24 +100,24 @@ def _rank(cell: Cell) -> int:
 @dataclass
 class CrashMap:
     columns: list[str]
-    steps: list[Step]
+    steps: list[MapStep]
 
     @property
-    def points(self) -> list[Point]:
+    def points(self) -> list[MapPoint]:
         return [point for step in self.steps for point in step.points]
 
     @property
-    def cells(self) -> list[Cell]:
+    def cells(self) -> list[MapCell]:
         return [cell for point in self.points for cell in point.cells.values()]
 
     @property
-    def spans(self) -> list[Span]:
+    def spans(self) -> list[MapSpan]:
         return [span for step in self.steps for span in step.spans.values() if span]
 
     @property
-    def legend(self) -> list[Cell]:
+    def legend(self) -> list[MapCell]:
         by_state = itertools.groupby(sorted(self.cells, key=_rank), lambda cell: cell.state)
-        return [Span(list(cells)).cell for _, cells in by_state]
+        return [MapSpan(list(cells)).cell for _, cells in by_state]
 
 
 def as_written(trials: Iterable[Record], scenario: str) -> Record | None:
@@ -131,9 +131,9 @@ def crash_map(
 ) -> CrashMap:
     """`events` are those of the trial `as_written`. `name` starts the id of each cell."""
     effects, columns = _Effects(events), exploration["columns"]
-    steps: list[Step] = []
+    steps: list[MapStep] = []
     for number, row in enumerate(exploration["crash_map"]):
-        if step := _begins(row, effects) or (None if steps else Step("other", "the input")):
+        if step := _begins(row, effects) or (None if steps else MapStep("other", "the input")):
             steps.append(step)
         point = row["point"] + (f" #{row['nth']}" if row["nth"] > 1 else "")
         cells = {
@@ -141,7 +141,7 @@ def crash_map(
             for index, column in enumerate(columns)
             if column in row["cells"]
         }
-        steps[-1].points.append(Point(point, cells))
+        steps[-1].points.append(MapPoint(point, cells))
     for column in columns:
         _join(steps, column)
     return CrashMap(columns, steps)
@@ -174,22 +174,24 @@ def _on(operations: list[str], service: str) -> str:
     return f"{clip(', '.join(dict.fromkeys(operations)), 80)} on {service}".removeprefix(" on ")
 
 
-def _begins(row: Record, effects: _Effects) -> Step | None:
+def _begins(row: Record, effects: _Effects) -> MapStep | None:
     point, again = row["point"], f" #{row['nth']}" if row["nth"] > 1 else ""
     if node := _NODE_START.fullmatch(point):
-        return None if node[1].rpartition("/")[2] == "__start__" else Step("node", node[1] + again)
+        return (
+            None if node[1].rpartition("/")[2] == "__start__" else MapStep("node", node[1] + again)
+        )
     if point.startswith("interrupt:") and point.count(":") == 1:
-        return Step("other", f"{point.partition(':')[2]} waits for an answer")
+        return MapStep("other", f"{point.partition(':')[2]} waits for an answer")
     if point.endswith(":applied"):
         operations = effects.at.get((point, row["nth"]))
         if operations or not effects.at:  # With no history, a read cannot be told from an effect.
-            return Step("effect", _on(operations or [], point.removesuffix(":applied")))
+            return MapStep("effect", _on(operations or [], point.removesuffix(":applied")))
     return None
 
 
 def _cell(
     id: str, point: str, saved: Record, trials: Mapping[str, Record], effects: _Effects
-) -> Cell:
+) -> MapCell:
     trial = trials.get(saved["trial"], {})
     findings = trial.get("findings") or []
     # A count or a state that is wrong follows from what a node did to a service.
@@ -197,17 +199,17 @@ def _cell(
     struck = dict.fromkeys(map(effects.struck_by, roots if saved["state"] != "stuck" else ()))
     harms = [harm for harm in struck if not any(each.endswith(f" on {harm}") for each in struck)]
     ran = trial.get("same_as")
-    return Cell(id, point, saved["state"], harms, ran or saved["trial"], bool(ran))
+    return MapCell(id, point, saved["state"], harms, ran or saved["trial"], bool(ran))
 
 
-def _join(steps: list[Step], column: str) -> None:
-    def fate(step: Step) -> frozenset[str]:
+def _join(steps: list[MapStep], column: str) -> None:
+    def fate(step: MapStep) -> frozenset[str]:
         return frozenset(cell.state for cell in step.worst(column))
 
     for _, group in itertools.groupby(steps, fate):
         alike = list(group)
         if cells := [cell for step in alike for cell in step.worst(column)]:
-            alike[0].spans[column] = Span(cells, len(alike))
+            alike[0].spans[column] = MapSpan(cells, len(alike))
         else:
             for step in alike:
                 step.spans[column] = None

@@ -28,7 +28,7 @@ class ModePrice:
 
 
 @dataclass
-class Price:
+class ModeCost:
     scenario: str
     modes: list[ModePrice]
     compared: int  # How many sets of faults were judged in every mode.
@@ -54,7 +54,7 @@ class Price:
 class Durability:
     conclusion: str
     charts: list[Chart]
-    prices: list[Price]
+    prices: list[ModeCost]
 
 
 def durability(run: SavedRun) -> Durability | None:
@@ -62,7 +62,7 @@ def durability(run: SavedRun) -> Durability | None:
     if not found:
         return None
     # Sums are fair only over scenarios that were measured in the same modes.
-    alike: dict[tuple[str, ...], list[Price]] = {}
+    alike: dict[tuple[str, ...], list[ModeCost]] = {}
     for price in found:
         measured = tuple(each.mode for each in price.modes if each.writes is not None)
         alike.setdefault(measured, []).append(price)
@@ -73,7 +73,7 @@ def durability(run: SavedRun) -> Durability | None:
     return Durability(_conclusion(found), charts, found)
 
 
-def prices(run: SavedRun) -> list[Price]:
+def prices(run: SavedRun) -> list[ModeCost]:
     untried = {
         (exploration["scenario"], entry.partition(":")[0])
         for exploration in run.results["explorations"]
@@ -103,7 +103,7 @@ def prices(run: SavedRun) -> list[Price]:
                 )
             )
         killed = any(trial["kills"] for trials in by_mode.values() for trial in trials)
-        found.append(Price(scenario, modes, len(shared), killed))
+        found.append(ModeCost(scenario, modes, len(shared), killed))
     return found
 
 
@@ -116,7 +116,7 @@ def _judged(trials: list[Record]) -> dict[str, Record]:
     }
 
 
-def _summed(found: list[Price], modes: tuple[str, ...]) -> Price:
+def _summed(found: list[ModeCost], modes: tuple[str, ...]) -> ModeCost:
     summed = []
     for mode in modes:
         parts = [each for price in found for each in price.modes if each.mode == mode]
@@ -131,10 +131,10 @@ def _summed(found: list[Price], modes: tuple[str, ...]) -> Price:
             )
         )
     compared = sum(price.compared for price in found)
-    return Price("", summed, compared, any(price.killed for price in found))
+    return ModeCost("", summed, compared, any(price.killed for price in found))
 
 
-def _conclusion(found: list[Price]) -> str:
+def _conclusion(found: list[ModeCost]) -> str:
     whole = _summed(found, _CHEAPEST_FIRST)
     what = "" if len(found) == 1 else f" all {len(found):,} scenarios"
     if whole.cheapest is None:
@@ -152,7 +152,7 @@ def _with_time(count: float | None, noun: str, time: float | None) -> str:
     return f"{count:,.0f} {noun}" + (f", {seconds(time)}" if count else "")
 
 
-def _writes_chart(whole: Price, scope: str) -> Chart:
+def _writes_chart(whole: ModeCost, scope: str) -> Chart:
     title = "Paid: checkpoint writes"
     groups = [
         (m.mode, [Bar(m.writes, _with_time(m.writes, "writes", m.write_s))]) for m in whole.modes
@@ -162,7 +162,7 @@ def _writes_chart(whole: Price, scope: str) -> Chart:
     return Chart(title, note, drawing.bars(title, groups), ["mode", "writes", "time"], rows)
 
 
-def _redone_chart(whole: Price) -> Chart:
+def _redone_chart(whole: ModeCost) -> Chart:
     title, groups, rows = "Saved: work not redone", [], []
     if not whole.compared:
         return Chart(title, "Redone work was not observed: no fault was judged in every mode.")

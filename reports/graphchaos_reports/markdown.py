@@ -108,7 +108,7 @@ def _changes(comparison: Record) -> list[str]:
     return [f"Compared with {_text(comparison['against'])}.", *(table or ["Nothing changed."])]
 
 
-def _cause(cause: overview.Cause, run: SavedRun) -> str:
+def _cause(cause: overview.CauseCard, run: SavedRun) -> str:
     lines = [("summary", cause.summary)] if cause.summary else []
     lines += [("faults", cause.trial["label"]), *overview.finding_lines(cause.finding)[:20]]
     lines += cause.kinds
@@ -128,7 +128,7 @@ def _reason(reason: overview.Reason) -> str:
     return f"**{kind}** in {_text(reason.where)}: {_text(reason.text)}"
 
 
-def _known(cause: overview.Cause) -> str:
+def _known(cause: overview.CauseCard) -> str:
     return f"**Known failure** in {_text(cause.where)}: {_text(cause.finding['message'])}"
 
 

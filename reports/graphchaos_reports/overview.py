@@ -34,7 +34,7 @@ class Group:
 
 
 @dataclass
-class Cause(Group):
+class CauseCard(Group):
     finding: Record
     replay: str | None
     summary: str = ""
@@ -60,7 +60,7 @@ class Reason(Group):
 
 
 @dataclass
-class Change:
+class ChangeLine:
     kind: str
     scenario: str
     mode: str
@@ -116,7 +116,7 @@ def problems(run: SavedRun) -> list[str]:
     return found
 
 
-def causes(run: SavedRun) -> list[Cause]:
+def causes(run: SavedRun) -> list[CauseCard]:
     """Findings with the same check, service and node are one bug. Known ones are kept apart."""
     found = []
     for saved in (cause for each in run.results["explorations"] for cause in each["causes"]):
@@ -126,16 +126,16 @@ def causes(run: SavedRun) -> list[Cause]:
             if saved["file"]:
                 replay = shlex.join(["chaos", "run", short_path(run.path / saved["file"])])
             flaky = saved["replays"] is False
-            found.append(Cause(trials, saved["finding"], replay, saved["summary"], flaky))
+            found.append(CauseCard(trials, saved["finding"], replay, saved["summary"], flaky))
     explained = {trial["id"] for cause in found for trial in cause.trials}
-    groups: dict[tuple[object, ...], Cause] = {}
+    groups: dict[tuple[object, ...], CauseCard] = {}
     for trial in run.trials:
         for finding in trial["findings"]:
             check, place = finding["check"], (finding["service"], finding["node"])
             if finding["known"] or trial["id"] not in explained or check == "known_failures":
                 which = place if any(place) else finding["expected"]
                 key = (finding["known"], trial["scenario"], check, which)
-                groups.setdefault(key, Cause([], finding, trial["replay"])).trials.append(trial)
+                groups.setdefault(key, CauseCard([], finding, trial["replay"])).trials.append(trial)
     return [*found, *groups.values()]
 
 
@@ -156,11 +156,11 @@ def restarts_from_scratch(run: SavedRun) -> list[Group]:
     return [Group(trials) for trials in groups.values()]
 
 
-def changes(comparison: Record | None) -> list[Change]:
-    groups: dict[tuple[str, str, str, str], Change] = {}
+def changes(comparison: Record | None) -> list[ChangeLine]:
+    groups: dict[tuple[str, str, str, str], ChangeLine] = {}
     for each in comparison["changes"] if comparison else ():
         key = (each["kind"], each["scenario"], each["durability"] or "", each["message"])
-        groups.setdefault(key, Change(*key, [])).trials.append(each["trial"])
+        groups.setdefault(key, ChangeLine(*key, [])).trials.append(each["trial"])
     return list(groups.values())
 
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from graphchaos.errors import HarnessError, UsageError
+from graphchaos.common.errors import HarnessError, UsageError
 from graphchaos.history.redact import Redactor
 from graphchaos.runs import debugging
 from graphchaos.runs.engine import Recorder

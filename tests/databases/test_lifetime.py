@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from graphchaos.common.errors import HarnessError
 from graphchaos.databases import Databases
-from graphchaos.errors import HarnessError
 from graphchaos.network.docker import DockerToxiproxy
 
 HARNESS = """

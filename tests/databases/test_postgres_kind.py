@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.history.events import Effect, PointReached, Request
 from support import checks, one_node, states
 

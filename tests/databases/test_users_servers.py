@@ -9,10 +9,10 @@ import psycopg
 import pytest
 import valkey
 
+from graphchaos.common.errors import HarnessError, UsageError
 from graphchaos.databases import Databases, local_servers
-from graphchaos.databases.postgres import Postgres
-from graphchaos.databases.redis import Redis
-from graphchaos.errors import HarnessError, UsageError
+from graphchaos.databases.postgres import PostgresServer
+from graphchaos.databases.redis import RedisServer
 from graphchaos.history.redact import without_digests
 from graphchaos.processes.ports import reserve_port
 from support import one_node
@@ -130,11 +130,11 @@ def test_the_password_is_never_saved(postgres_url, databases, shop, tmp_path):
 def test_a_run_removes_what_a_killed_run_left_and_spares_a_live_one(users_postgres, postgres_url):
     abandoned = "graphchaos_0123456789abcdef_7"
     with ExitStack() as first:
-        live = Postgres(first).take().database
+        live = PostgresServer(first).take().database
         users_postgres.execute(f"CREATE DATABASE {abandoned} OWNER tester")
         users_postgres.execute(f"CREATE DATABASE {abandoned}0")  # Another role's.
         with ExitStack() as second:
-            other = Postgres(second).take().database
+            other = PostgresServer(second).take().database
             assert {live, other, f"{abandoned}0"} <= names(users_postgres) - {abandoned}
             assert abandoned not in names(users_postgres)
         assert names(users_postgres) & {live, other} == {live}
@@ -143,7 +143,7 @@ def test_a_run_removes_what_a_killed_run_left_and_spares_a_live_one(users_postgr
 
 def test_a_database_goes_even_with_a_client_on_it(users_postgres, postgres_url):
     with ExitStack() as stack:
-        server = Postgres(stack)
+        server = PostgresServer(stack)
         lease = server.take()
         client = psycopg.connect(url_of(lease), autocommit=True)
         stack.callback(client.close)
@@ -158,7 +158,7 @@ def test_a_database_goes_even_with_a_client_on_it(users_postgres, postgres_url):
 
 def test_trials_on_our_own_redis_share_no_key():
     with ExitStack() as stack:
-        server = Redis("valkey", stack)
+        server = RedisServer("valkey", stack)
         first, second = server.take(), server.take()
         stack.enter_context(valkey.from_url(url_of(first))).set("order:A-17", "paid")
         assert (server.was_used(first, "a"), server.was_used(second, "b")) == (True, False)

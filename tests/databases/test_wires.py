@@ -19,12 +19,14 @@ def fed(reader, data, cuts):
     return [each for a, b in zip(edges, edges[1:], strict=False) for each in reader.feed(data[a:b])]  # noqa: RUF007
 
 
-@given(st.lists(st.builds(postgres.Message, st.sampled_from([b"Q", b"B"]), st.binary())), CUTS)
+@given(
+    st.lists(st.builds(postgres.PostgresMessage, st.sampled_from([b"Q", b"B"]), st.binary())), CUTS
+)
 def test_postgres_messages_survive_any_split(messages, cuts):
     greetings = [*postgres.ENCRYPTION_REQUESTS, b"\0\3\0\0user\0ann\0\0"]
-    sent = [*(postgres.Message(b"", body) for body in greetings), *messages]
+    sent = [*(postgres.PostgresMessage(b"", body) for body in greetings), *messages]
 
-    assert fed(postgres.Reader(from_client=True), b"".join(map(bytes, sent)), cuts) == sent
+    assert fed(postgres.MessageReader(from_client=True), b"".join(map(bytes, sent)), cuts) == sent
 
 
 def encoded(value):
@@ -35,7 +37,7 @@ def encoded(value):
 
 @given(st.lists(st.recursive(st.none() | st.binary(), st.lists, max_leaves=8)), CUTS)
 def test_redis_replies_survive_any_split(values, cuts):
-    frames = fed(redis.Reader(from_client=False), b"".join(map(encoded, values)), cuts)
+    frames = fed(redis.RespReader(from_client=False), b"".join(map(encoded, values)), cuts)
 
     assert frames == [(encoded(value), value) for value in values]
 
@@ -46,15 +48,16 @@ SCRAPS = [b"*", b"$", b"%", b"-1", b"1", b"2", b"\r\n", b"\n", b"a", b"\0\0\0", 
 @given(st.lists(st.sampled_from(SCRAPS) | st.binary(max_size=3)).map(b"".join), CUTS, st.booleans())
 def test_any_bytes_are_passed_on_unchanged_or_refused(data, cuts, from_client):
     with suppress(Malformed):
-        frames = fed(redis.Reader(from_client=from_client), data, cuts)
+        frames = fed(redis.RespReader(from_client=from_client), data, cuts)
         assert data.startswith(b"".join(frame.raw for frame in frames))
         assert not from_client or all(type(w) is bytes for f in frames for w in f.value or ())
     with suppress(Malformed):
-        messages = fed(postgres.Reader(from_client=from_client), data, cuts)
+        messages = fed(postgres.MessageReader(from_client=from_client), data, cuts)
         assert data.startswith(b"".join(map(bytes, messages)))
     with suppress(Malformed):
         assert all(
-            v is None or v in data for v in postgres.parameters(postgres.Message(b"B", data))
+            v is None or v in data
+            for v in postgres.parameters(postgres.PostgresMessage(b"B", data))
         )
 
 

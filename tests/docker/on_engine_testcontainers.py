@@ -5,8 +5,8 @@ import sys
 import psutil
 import pytest
 
+from graphchaos.common.errors import HarnessError
 from graphchaos.databases.local_servers import POSTGRES_IMAGE, REDIS_IMAGE
-from graphchaos.errors import HarnessError
 from graphchaos.network.docker import DockerToxiproxy
 from support import REPO
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from graphchaos_fakes import Reply, Request
 from graphchaos_fakes.mcp import messages
 from graphchaos_fakes.mcp.framing import Events, Lines
-from graphchaos_fakes.mcp.server import McpServer, Tool
+from graphchaos_fakes.mcp.server import McpServer, ToolDefinition
 from graphchaos_fakes.mcp.sessions import SESSION, Sessions
 
 KEYS = st.sampled_from(["id", "method", "params", "name", "arguments", "result", "error", "tools"])
@@ -18,7 +18,9 @@ JUNK = st.recursive(
     LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=8
 )
 CUTS = st.lists(st.integers(0, 200), max_size=20)
-TICKET = Tool("ticket", "", {"type": "object", "required": ["subject"]}, {"id": 7}, effect=True)
+TICKET = ToolDefinition(
+    "ticket", "", {"type": "object", "required": ["subject"]}, {"id": 7}, effect=True
+)
 
 
 def pieces(data, cuts):

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, HttpUrl
 
-from graphchaos_fakes.values import Draw, Known, improvise, value_for
+from graphchaos_fakes.values import Draw, KnownValues, improvise, value_for
 
 
 class Cat(BaseModel):
@@ -76,7 +76,7 @@ def test_a_name_and_a_default_shape_the_value():
     ],
 )
 def test_what_was_mentioned_is_used_again(text, source, name, value):
-    known = Known()
+    known = KnownValues()
     known.read(text, source)
     assert improvise({"type": "string"}, Draw(0), known, name) == value
 

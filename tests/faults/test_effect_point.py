@@ -67,7 +67,7 @@ def test_a_function_has_it_and_is_selected_by_its_arguments(lab):
 
 
 def test_a_command_has_it(lab):
-    shutil.copy(REPO / "tests/examples/plain_server.py", lab.root)
+    shutil.copy(REPO / "tests/trial/plain_server.py", lab.root)
     scenario = {
         "command": {"run": "python plain_server.py", "ready": "/health"},
         "input": {"charge": "plain"},

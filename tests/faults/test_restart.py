@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from support import AGENTS, checks, one_node, states
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.history import strict_json
 from graphchaos.history.cuts import holds_a_cut, is_cut_at
 from graphchaos.history.json_data import plain

@@ -76,7 +76,7 @@ def test_a_newer_scenario_is_refused(project):
 
 
 def test_the_manual_names_every_saved_field():
-    from graphchaos import results
+    from graphchaos.formats import results
 
     manual = (REPO / "docs/run-folder.md").read_text()
     records = [each for each in vars(results).values() if hasattr(each, "model_fields")]

@@ -6,7 +6,7 @@ from urllib.parse import quote_plus
 
 import pytest
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.history import events
 from graphchaos.history.excerpts import excerpt
 from graphchaos.history.log import History

@@ -5,7 +5,7 @@ import json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from graphchaos import hints
+from graphchaos.common import hints
 
 WORDS = sorted(
     {*hints._READING, *hints._CHANGING, *hints._BEST_EFFORT}

@@ -8,8 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from graphchaos.judging.judge import judge
-from graphchaos.judging.times import Span
-from graphchaos.judging.variation import Ids, Template, sample
+from graphchaos.judging.times import TimeSpan
+from graphchaos.judging.variation import Ids, TextTemplate, sample
 from judging.tape import WALL, Tape, case, judged
 
 NOW, LATER, LAST_YEAR = "2027-01-15T08:00:00Z", "2027-01-15T08:00:09.5Z", "2026-01-15T08:00:00Z"
@@ -48,9 +48,9 @@ NOW, LATER, LAST_YEAR = "2027-01-15T08:00:00Z", "2027-01-15T08:00:09.5Z", "2026-
 )
 def test_a_third_value_against_two_baselines(first, second, third, fits):
     one, other, data = (
-        sample({"v": value}, Span(WALL, WALL + 10)) for value in (first, second, third)
+        sample({"v": value}, TimeSpan(WALL, WALL + 10)) for value in (first, second, third)
     )
-    assert Template([one, other]).fits(data, Ids()) == fits
+    assert TextTemplate([one, other]).fits(data, Ids()) == fits
 
 
 def mails(tape, *sent):
@@ -123,9 +123,11 @@ UUIDS = [str(uuid.UUID(int=number * 7**40, version=4)) for number in (1, 2, 3)]
 )
 def test_a_value_that_varies_keeps_its_shape(first, second, fitting, wrong):
     one, other, *others = (
-        sample({"v": value}, Span(WALL, WALL)) for value in (first, second, fitting, *wrong)
+        sample({"v": value}, TimeSpan(WALL, WALL)) for value in (first, second, fitting, *wrong)
     )
-    assert [Template([one, other]).fits(each) for each in others] == [True] + [False] * len(wrong)
+    assert [TextTemplate([one, other]).fits(each) for each in others] == [True] + [False] * len(
+        wrong
+    )
 
 
 FORMATS = [
@@ -151,21 +153,21 @@ def test_a_time_in_any_format_is_compared_as_an_offset(form, began, ahead, waite
         at = WALL + began + start
         moment = at + waited + ahead
         text = f"{moment:.0f}" if form == "%s" else time.strftime(form, time.gmtime(moment))
-        return sample({"v": text}, Span(at, at + waited))
+        return sample({"v": text}, TimeSpan(at, at + waited))
 
-    template = Template([written(start, ahead) for start in (0, 1, ANOTHER_DATE_S + 5)])
+    template = TextTemplate([written(start, ahead) for start in (0, 1, ANOTHER_DATE_S + 5)])
     assert template.fits(written(9, ahead, waited))
     assert not template.fits(written(9, ahead + 2400))
 
 
 def test_only_the_date_in_a_word_is_made_from_the_clock():
     runs = [("INV-W02-7", 0), ("INV-W02-7", 1), ("INV-W50-7", ANOTHER_DATE_S)]
-    template = Template([sample(text, Span(WALL + at, WALL + at)) for text, at in runs])
-    fits = [template.fits(sample(t, Span(WALL, WALL))) for t in ("INV-W03-7", "INV-W02-8")]
+    template = TextTemplate([sample(text, TimeSpan(WALL + at, WALL + at)) for text, at in runs])
+    fits = [template.fits(sample(t, TimeSpan(WALL, WALL))) for t in ("INV-W03-7", "INV-W02-8")]
     assert fits == [True, False]
 
 
 def test_an_amount_that_depends_on_the_date_is_still_compared():
     runs = [(700, 0), (700, 1), (41_000, ANOTHER_DATE_S)]
-    template = Template([sample(amount, Span(WALL + at, WALL + at)) for amount, at in runs])
-    assert [template.fits(sample(n, Span(WALL, WALL))) for n in (700, 1400)] == [True, False]
+    template = TextTemplate([sample(amount, TimeSpan(WALL + at, WALL + at)) for amount, at in runs])
+    assert [template.fits(sample(n, TimeSpan(WALL, WALL))) for n in (700, 1400)] == [True, False]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.onboarding import doctor
 from graphchaos.onboarding.examples import copy_examples
 from graphchaos.onboarding.targets import find_targets

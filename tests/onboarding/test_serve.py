@@ -11,7 +11,7 @@ import httpx
 import psutil
 import pytest
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.processes.ports import reserve_port
 from graphchaos.scenario.load import load_services
 from graphchaos.serve import LoggingState

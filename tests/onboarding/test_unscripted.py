@@ -5,7 +5,7 @@ import json
 import pytest
 from ruamel.yaml import YAML
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.onboarding.targets import find_targets, names_a_graph
 
 pytestmark = pytest.mark.warm

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.onboarding.targets import find_targets
 from graphchaos.onboarding.unscripted import files_of, problems_of
 from graphchaos.onboarding.world.search import work_out

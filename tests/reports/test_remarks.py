@@ -11,7 +11,7 @@ import pytest
 from rich.console import Console
 
 import graphchaos_reports
-from graphchaos.results import (
+from graphchaos.formats.results import (
     Cell,
     CrashRow,
     Exploration,

@@ -120,7 +120,9 @@ def test_a_worker_with_other_code_or_variables_is_refused(project, shop, monkeyp
     monkeypatch.setenv("SHOP_KEY", "a secret value")
     scenarios = [graphchaos.load_scenario(shop("shop.yaml", more="env: {KEY: '${env.SHOP_KEY}'}"))]
     fingerprint = cluster_worker.fingerprint(scenarios)
-    order = pickle.dumps(cluster_worker.Order("1", scenarios, "direct", "fork", 1, fingerprint))
+    order = pickle.dumps(
+        cluster_worker.TrialOrder("1", scenarios, "direct", "fork", 1, fingerprint)
+    )
     assert b"a secret value" not in order
     worker = dataclasses.make_dataclass("Worker", ["address"])("tcp://worker")
     monkeypatch.setattr(distributed, "get_worker", lambda: worker)

@@ -3,8 +3,8 @@
 import pytest
 
 from graphchaos import build_scenario
-from graphchaos.results import Finding, Trial
-from graphchaos.runs.compact import Pool, compact, share_settings, whole
+from graphchaos.formats.results import Finding, Trial
+from graphchaos.runs.compact import ValuePool, compact, share_settings, whole
 from support import AGENTS
 
 
@@ -14,7 +14,7 @@ def trial(id, **more):
 
 
 def test_a_compact_trial_says_the_same_and_cannot_change_another():
-    pool = Pool()
+    pool = ValuePool()
     faults = [{"type": "kill", "drain": True, "nth": 1, "grace": 1.0}]
     given = [trial(id, faults=faults, effects={"payments": 1}) for id in "ab"]
     one, other = (compact(each, pool) for each in given)

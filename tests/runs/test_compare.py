@@ -3,7 +3,7 @@
 import pytest
 
 from graphchaos import UsageError
-from graphchaos.results import Exploration, Finding, Run, ScenarioRecord, Trial
+from graphchaos.formats.results import Exploration, Finding, Run, ScenarioRecord, Trial
 from graphchaos.runs.compare import baseline_text, compare_runs
 from graphchaos.runs.folder import read_run
 from graphchaos.runs.verdict import conclude

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.runs.folder import read_run
 from support import AGENTS, checks, one_node, states
 

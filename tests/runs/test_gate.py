@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 import graphchaos
-from graphchaos.results import Finding, Run, Trial
+from graphchaos.formats.results import Finding, Run, Trial
 from graphchaos.runs.folder import RunFolder
 from support import REPO
 

@@ -1,6 +1,6 @@
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.scenario import load_scenario
 
 

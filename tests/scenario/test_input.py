@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from graphchaos import limits
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import limits
 from graphchaos.plugin.registry import registry
 from graphchaos.scenario import find_scenarios
 from graphchaos.scenario.schema import json_schema

@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphchaos import load_scenario, points
+from graphchaos import load_scenario
 from graphchaos.checks.selectors import Selector
-from graphchaos.errors import UsageError
-from graphchaos.paths import MISSING, dig, leaves
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import points
+from graphchaos.formats.paths import MISSING, dig, leaves
+from graphchaos.formats.values import Invalid, format_duration, parse_duration
 from graphchaos.scenario import Scenario, build_scenario
 from graphchaos.scenario.variables import expand, references
-from graphchaos.values import Invalid, format_duration, parse_duration
 
 NAMES = st.text("abc_-é", min_size=1, max_size=4)
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8)

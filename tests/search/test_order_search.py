@@ -3,15 +3,15 @@
 import itertools
 from types import SimpleNamespace
 
-from graphchaos.branches import Fork
 from graphchaos.faults.checkpoint_error import checkpointer
 from graphchaos.faults.order import Order
 from graphchaos.faults.order_search import order
 from graphchaos.faults.store_search import store
+from graphchaos.formats.branches import Fork
+from graphchaos.formats.protocol import Waiting
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.strategies import Arrival, Survey
-from graphchaos.protocol import Waiting
 from judging.tape import Tape
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import graphchaos
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.scenario import build_scenario, load_scenario
 
 pytestmark = pytest.mark.warm

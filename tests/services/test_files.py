@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.history.events import Effect, Request
 from graphchaos.trial.confinement import levels
 from support import checks, one_node, states

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.history.events import Effect, TurnEnded
 from support import checks
 

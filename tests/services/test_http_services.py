@@ -4,7 +4,8 @@ import pytest
 
 from graphchaos.history.events import Effect, Request, TurnEnded
 from graphchaos.plugin.registry import registry
-from graphchaos.worker.probes.seal import Seal
+from graphchaos.worker.confinement.reporter import Reporter
+from graphchaos.worker.confinement.seal import Seal
 from support import checks
 
 KILL = 'faults: {type: kill, at: "crm:applied"}'
@@ -193,7 +194,8 @@ def test_a_kinds_real_names_lead_to_it():
     hosts = {
         h: kind for kind, s in registry().services.items() for h in getattr(s, "real_hosts", ())
     }
-    seal = Seal({"hosts": hosts})
+    seal = Seal()
+    seal.configure({"hosts": hosts}, Reporter())
     assert seal.service_at("api.stripe.com", 443) == "payments"
     assert seal.service_at("DE.wikipedia.org.", 443) == "wikipedia"
     assert seal.service_at("api.stripe.com.localhost", 443) is None

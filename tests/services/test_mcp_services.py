@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.history.events import Doubt, Effect, Hangup, PointReached, Request, Response
 from graphchaos.scenario import load_scenario
 from support import AGENTS, checks, one_node, require_toxiproxy, states

@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.scenario import load_scenario
 from support import checks, one_node, states
 

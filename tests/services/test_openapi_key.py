@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from graphchaos import limits
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import limits
 from graphchaos.scenario import load_scenario
 from graphchaos.scenario.load import load_services
 from graphchaos_fakes import Request

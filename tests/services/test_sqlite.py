@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from graphchaos import limits
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import limits
 from graphchaos.history.events import Effect, Request
 from support import checks, one_node, states
 

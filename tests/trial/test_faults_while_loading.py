@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.history.events import Request, Response, ToolStarted
 from graphchaos.scenario import load_scenario
 from graphchaos.trial.run_resources import TrialSpec

@@ -6,8 +6,9 @@ from support import checks, one_node
 
 OURS = """
 from langgraph.pregel import _retry, _runner
-from graphchaos.worker.order import writes
-from graphchaos.worker.order.scheduler import SCHEDULER
+import queue
+SCHEDULER = queue.SimpleQueue.scheduler
+WRITES = SCHEDULER.writes
 """
 UNHOOK = """
 def unhook(name, only):
@@ -41,7 +42,7 @@ def test_a_task_that_we_did_not_see_is_no_pass(lab, invoke, node):
 @pytest.mark.parametrize(
     ("breakage", "held"),
     [
-        ("writes.WRITES.start_next = lambda: False", "the write writes:work"),
+        ("WRITES.start_next = lambda: False", "the write writes:work"),
         ("SCHEDULER.frozen = True", "the start of a task"),
         ("SCHEDULER.frozen = True; SCHEDULER.wake_sleeper = int; time.sleep(0.01)", "whose sleep"),
     ],
@@ -54,15 +55,15 @@ def test_a_stall_of_ours_is_not_the_agents_hang(lab, invoke, breakage, held):
 @both
 def test_a_write_that_waits_for_one_queued_behind_it_is_our_stall(lab, invoke):
     body = """
-        queued = writes.WRITES._queued
+        queued = WRITES._queued
         def start_the_newest():
             checkpoints = [future for future in queued if queued[future].is_checkpoint]
-            if writes.WRITES._running or len(checkpoints) < 2:
+            if WRITES._running or len(checkpoints) < 2:
                 return False
-            write = writes.WRITES._running = queued.pop(checkpoints[-1])
+            write = WRITES._running = queued.pop(checkpoints[-1])
             write.start()
             return True
-        writes.WRITES.start_next = start_the_newest
+        WRITES.start_next = start_the_newest
     """
     agent = one_node(lab, body, top=OURS)
     assert "the write" in reason(lab.one(f"{agent}invoke: {invoke}\ntimeout: 1s", "async"))

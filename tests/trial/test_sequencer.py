@@ -1,6 +1,6 @@
 import asyncio
 
-from graphchaos.protocol import Idle
+from graphchaos.formats.protocol import Idle
 from graphchaos.trial.sequencer import Sequencer, Traffic
 
 

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.history.events import ProcessEnded
 from support import checks, one_node, states
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.history.events import ProcessEnded
 from support import checks, one_node, require, states
 

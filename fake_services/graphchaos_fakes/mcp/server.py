@@ -29,7 +29,7 @@ _EMPTY_LISTS = {
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolDefinition:
     name: str
     description: str
     input_schema: dict[str, Any]
@@ -58,7 +58,9 @@ class Tool:
 class McpServer(Fake):
     """With no `tools`, a real server's answer takes the place of this one's."""
 
-    def __init__(self, tools: Sequence[Tool] = (), idempotency_arg: str | None = None) -> None:
+    def __init__(
+        self, tools: Sequence[ToolDefinition] = (), idempotency_arg: str | None = None
+    ) -> None:
         super().__init__()
         self.sessions = Sessions()
         self._tools = {tool.name: tool for tool in tools}

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from graphchaos_fakes.base import Usage
 from graphchaos_fakes.models import flaws
 from graphchaos_fakes.models.conversation import (
-    Answer,
     Conversation,
     Json,
     Message,
+    ModelAnswer,
     Tool,
     ToolCall,
     callable_tools,
@@ -25,10 +25,10 @@ from graphchaos_fakes.models.conversation import (
     role_of,
     text_at,
 )
-from graphchaos_fakes.models.wire import Frame, Wire, fragments
+from graphchaos_fakes.models.wire import Frame, WireFormat, fragments
 
 
-class ChatCompletions(Wire):
+class ChatCompletions(WireFormat):
     path_suffix = "/chat/completions"
     id_prefix = "chatcmpl-"
     call_id_prefix = "call_"
@@ -62,7 +62,7 @@ class ChatCompletions(Wire):
             parallel_calls=body.get("parallel_tool_calls") is not False,
         )
 
-    def whole(self, asked: Conversation, answer: Answer, created: int) -> Json:
+    def whole(self, asked: Conversation, answer: ModelAnswer, created: int) -> Json:
         message: Json = {"role": "assistant", "content": answer.text, "refusal": None}
         if answer.calls:
             message["tool_calls"] = [_tool_call(call, call.arguments) for call in answer.calls]
@@ -70,7 +70,7 @@ class ChatCompletions(Wire):
         envelope = _envelope("chat.completion", asked, answer, created)
         return envelope | {"choices": [choice], "usage": _usage(answer)}
 
-    def frames(self, asked: Conversation, answer: Answer, created: int) -> Iterator[Frame]:
+    def frames(self, asked: Conversation, answer: ModelAnswer, created: int) -> Iterator[Frame]:
         envelope = _envelope("chat.completion.chunk", asked, answer, created)
 
         def chunk(delta: Json, finish: str | None = None, *, is_fragment: bool = False) -> Frame:
@@ -97,7 +97,7 @@ class ChatCompletions(Wire):
             {"error": {"message": message, "type": "server_error", "param": None, "code": None}}
         )
 
-    def read(self, payloads: list[Json], model: str) -> Answer:
+    def read(self, payloads: list[Json], model: str) -> ModelAnswer:
         text, usage = "", None
         calls: dict[int, ToolCall] = {}
         for payload in payloads:
@@ -118,7 +118,7 @@ class ChatCompletions(Wire):
                     dig_count(counts, "prompt_tokens"),
                     dig_count(counts, "completion_tokens"),
                 )
-        return Answer(dig_text(payloads, 0, "id"), text or None, tuple(calls.values()), usage)
+        return ModelAnswer(dig_text(payloads, 0, "id"), text or None, tuple(calls.values()), usage)
 
 
 class CompatibleChat(ChatCompletions):
@@ -140,7 +140,7 @@ def _message(message: Json) -> Message:
     return Message(role_of(message), text_at(message, "content"), calls, name, call_id)
 
 
-def _envelope(kind: str, asked: Conversation, answer: Answer, created: int) -> Json:
+def _envelope(kind: str, asked: Conversation, answer: ModelAnswer, created: int) -> Json:
     return {"id": answer.id, "object": kind, "created": created, "model": asked.model}
 
 
@@ -149,11 +149,11 @@ def _tool_call(call: ToolCall, arguments: str) -> Json:
     return {"id": call.id, "type": "function", "function": function}
 
 
-def _finish_reason(answer: Answer) -> str:
+def _finish_reason(answer: ModelAnswer) -> str:
     return "tool_calls" if answer.calls else "stop"
 
 
-def _usage(answer: Answer) -> Json | None:
+def _usage(answer: ModelAnswer) -> Json | None:
     if answer.usage is None:
         return None
     return {

@@ -92,7 +92,7 @@ class Speech:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ModelAnswer:
     id: str
     text: str | None
     calls: tuple[ToolCall, ...]

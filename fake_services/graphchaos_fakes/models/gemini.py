@@ -12,10 +12,10 @@ from graphchaos_fakes.base import Request, Usage
 from graphchaos_fakes.bodies import json_object, query_params
 from graphchaos_fakes.models import flaws
 from graphchaos_fakes.models.conversation import (
-    Answer,
     Conversation,
     Json,
     Message,
+    ModelAnswer,
     Tool,
     ToolCall,
     count_tokens,
@@ -27,14 +27,14 @@ from graphchaos_fakes.models.conversation import (
     objects,
     required_text,
 )
-from graphchaos_fakes.models.wire import Frame, Wire, fragments
+from graphchaos_fakes.models.wire import Frame, WireFormat, fragments
 
 _STREAMING = ":streamGenerateContent"
 # What is under these keys is the user's, so its names are not the API's to spell.
 _VERBATIM = ("args", "response", "default", "parametersJsonSchema", "responseJsonSchema")
 
 
-class GenerateContent(Wire):
+class GenerateContent(WireFormat):
     path_suffix = ":generateContent"
     id_prefix = call_id_prefix = ""
 
@@ -73,11 +73,11 @@ class GenerateContent(Wire):
             schema=_schema(config, "response", "responseSchema"),
         )
 
-    def whole(self, asked: Conversation, answer: Answer, created: int) -> Json:
+    def whole(self, asked: Conversation, answer: ModelAnswer, created: int) -> Json:
         text = [] if answer.text is None else [{"text": answer.text}]
         return _last_chunk(asked, answer, text + _call_parts(answer))
 
-    def frames(self, asked: Conversation, answer: Answer, created: int) -> Iterator[Frame]:
+    def frames(self, asked: Conversation, answer: ModelAnswer, created: int) -> Iterator[Frame]:
         if answer.text is not None:
             for piece in fragments(answer.text):
                 yield Frame(_chunk(asked, answer, [{"text": piece}]), is_fragment=True)
@@ -89,7 +89,7 @@ class GenerateContent(Wire):
         message = "The model is overloaded. Please try again later."
         return Frame({"error": {"code": 503, "message": message, "status": "UNAVAILABLE"}})
 
-    def read(self, payloads: list[Json], model: str) -> Answer:
+    def read(self, payloads: list[Json], model: str) -> ModelAnswer:
         contents = [dig_object(payload, "candidates", 0, "content") for payload in payloads]
         calls = tuple(call for content in contents for call in _calls(content))
         usage = None
@@ -99,7 +99,7 @@ class GenerateContent(Wire):
             )
             usage = Usage(model, dig_count(counts, "promptTokenCount"), written)
         text = "".join(map(_text, contents))
-        return Answer(dig_text(payloads, 0, "responseId"), text or None, calls, usage)
+        return ModelAnswer(dig_text(payloads, 0, "responseId"), text or None, calls, usage)
 
 
 def counted(body: Json) -> tuple[Json, Usage | None]:
@@ -179,7 +179,7 @@ def _result(response: Json, call_id: str) -> Message:
     return Message("tool", text, call_id=call_id, failed=bool(response.get("error")))
 
 
-def _call_parts(answer: Answer) -> list[Json]:
+def _call_parts(answer: ModelAnswer) -> list[Json]:
     """Arguments travel as an object, so Gemini withholds the calls if any does not parse."""
     arguments = [json_object(call.arguments) for call in answer.calls]
     return [
@@ -189,12 +189,12 @@ def _call_parts(answer: Answer) -> list[Json]:
     ]
 
 
-def _chunk(asked: Conversation, answer: Answer, parts: list[Json]) -> Json:
+def _chunk(asked: Conversation, answer: ModelAnswer, parts: list[Json]) -> Json:
     candidate = {"content": {"role": "model", "parts": parts or [{"text": ""}]}, "index": 0}
     return {"candidates": [candidate], "modelVersion": asked.model, "responseId": answer.id}
 
 
-def _last_chunk(asked: Conversation, answer: Answer, parts: list[Json]) -> Json:
+def _last_chunk(asked: Conversation, answer: ModelAnswer, parts: list[Json]) -> Json:
     chunk, usage = _chunk(asked, answer, parts), answer.usage or Usage(asked.model, 0, 0)
     is_malformed = answer.calls and not _call_parts(answer)
     chunk["candidates"][0]["finishReason"] = "MALFORMED_FUNCTION_CALL" if is_malformed else "STOP"

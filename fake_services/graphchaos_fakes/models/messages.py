@@ -13,10 +13,10 @@ from graphchaos_fakes.base import Usage
 from graphchaos_fakes.bodies import json_object
 from graphchaos_fakes.models import flaws
 from graphchaos_fakes.models.conversation import (
-    Answer,
     Conversation,
     Json,
     Message,
+    ModelAnswer,
     Refusal,
     Tool,
     ToolCall,
@@ -31,14 +31,14 @@ from graphchaos_fakes.models.conversation import (
     required_text,
     text_at,
 )
-from graphchaos_fakes.models.wire import Frame, Wire, fragments
+from graphchaos_fakes.models.wire import Frame, WireFormat, fragments
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _MOVED = re.compile(r"(?:^|\n)\{(\w+: .*)\}$")
 _NEXT_MOVED = re.compile(r", (?=[a-zA-Z]+: )")
 
 
-class Messages(Wire):
+class Messages(WireFormat):
     path_suffix = "/v1/messages"
     id_prefix = "msg_"
     call_id_prefix = "toolu_"
@@ -79,7 +79,7 @@ class Messages(Wire):
             wants_nothing=most == 0,
         )
 
-    def whole(self, asked: Conversation, answer: Answer, created: int) -> Json:
+    def whole(self, asked: Conversation, answer: ModelAnswer, created: int) -> Json:
         blocks: list[Json] = [{"type": "text", "text": answer.text}] if answer.text else []
         blocks += [_tool_use(call, json_object(call.arguments) or {}) for call in answer.calls]
         usage = answer.usage or Usage(asked.model, 0, 0)
@@ -95,7 +95,7 @@ class Messages(Wire):
             "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
         }
 
-    def frames(self, asked: Conversation, answer: Answer, created: int) -> Iterator[Frame]:
+    def frames(self, asked: Conversation, answer: ModelAnswer, created: int) -> Iterator[Frame]:
         message = self.whole(asked, answer, created)
         usage = message["usage"]
         begun = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
@@ -119,7 +119,7 @@ class Messages(Wire):
     def error_frame(self, position: int) -> Frame:
         return _event("error", {"error": {"type": "overloaded_error", "message": "Overloaded"}})
 
-    def read(self, payloads: list[Json], model: str) -> Answer:
+    def read(self, payloads: list[Json], model: str) -> ModelAnswer:
         message = dig_object(payloads, 0, "message") or dig_object(payloads, 0)
         blocks = dict(enumerate(dig_objects(message, "content")))
         streamed: dict[int, str] = {}
@@ -140,7 +140,7 @@ class Messages(Wire):
                 calls.append(ToolCall(dig_text(block, "id"), dig_text(block, "name"), arguments))
         read_tokens = sum(dig_count(counts, name) for name in _INPUT_COUNTS)
         usage = Usage(model, read_tokens, dig_count(counts, "output_tokens")) if counts else None
-        return Answer(dig_text(message, "id"), text or None, tuple(calls), usage)
+        return ModelAnswer(dig_text(message, "id"), text or None, tuple(calls), usage)
 
 
 def _restored(schema: Any) -> Any:

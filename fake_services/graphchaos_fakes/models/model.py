@@ -15,9 +15,9 @@ from graphchaos_fakes.base import Fake, Reply, Request, Setup, Usage
 from graphchaos_fakes.bodies import decompressed, json_object
 from graphchaos_fakes.models import script, spoil, window
 from graphchaos_fakes.models.conversation import (
-    Answer,
     Conversation,
     Json,
+    ModelAnswer,
     Refusal,
     Speech,
     ToolCall,
@@ -27,7 +27,7 @@ from graphchaos_fakes.models.retelling import retold
 from graphchaos_fakes.models.second_tries import SecondTries
 from graphchaos_fakes.models.wire import (
     Frame,
-    Wire,
+    WireFormat,
     event_stream,
     has_last_frame,
     model_in_path,
@@ -47,7 +47,7 @@ class Model(Fake):
         {"invalid_tool_json", "unknown_tool", "cut_stream", "stream_error", "tool_loop"}
     )
     kind: ClassVar[str]
-    formats: ClassVar[tuple[type[Wire], ...]]
+    formats: ClassVar[tuple[type[WireFormat], ...]]
     computations: ClassVar[
         Mapping[str, Computation]
     ] = {}  # What is no conversation, by path suffix.
@@ -82,7 +82,7 @@ class Model(Fake):
             if asked.flaw:
                 raise asked.flaw
             if call := self._second_tries.due(asked, wire.call_id_prefix):
-                answer = Answer(
+                answer = ModelAnswer(
                     fresh_id(wire.id_prefix), None, (call,), _count(asked, None, (call,))
                 )
                 return self._render(request, wire, asked, answer)
@@ -149,7 +149,7 @@ class Model(Fake):
 
     def _read_back(
         self, request: Request, reply: Reply
-    ) -> tuple[Wire, Conversation, Answer] | None:
+    ) -> tuple[WireFormat, Conversation, ModelAnswer] | None:
         """From the reply's bytes, which may be an upstream's."""
         understood = self._understand(request) if reply.status == 200 else None
         answer = understood and _read(*understood, reply)
@@ -179,8 +179,8 @@ class Model(Fake):
         return replace(json_reply(result, 200, self.headers(request.now, None)), usage=usage)
 
     def _spoil(
-        self, request: Request, wire: Wire, asked: Conversation, answer: Answer, how: str
-    ) -> Answer | None:
+        self, request: Request, wire: WireFormat, asked: Conversation, answer: ModelAnswer, how: str
+    ) -> ModelAnswer | None:
         if how == "tool_loop":
             speech = script.another_call(self.setup.script, request, asked)
             return replace(_answer(wire, asked, speech), id=answer.id) if speech else None
@@ -195,7 +195,7 @@ class Model(Fake):
         return None
 
     def _break_stream(
-        self, request: Request, wire: Wire, asked: Conversation, answer: Answer, how: str
+        self, request: Request, wire: WireFormat, asked: Conversation, answer: ModelAnswer, how: str
     ) -> Reply:
         created = int(request.now)
         if how == "cut_stream":
@@ -207,18 +207,18 @@ class Model(Fake):
             wire.forget(asked)
         return self._stream(request, frames, answer)
 
-    def _wire(self, request: Request) -> Wire | None:
+    def _wire(self, request: Request) -> WireFormat | None:
         served = (wire for wire in self._wires if wire.serves(request))
         return next(served, None) if request.method == "POST" else None
 
-    def _understand(self, request: Request) -> tuple[Wire, Conversation] | None:
+    def _understand(self, request: Request) -> tuple[WireFormat, Conversation] | None:
         wire = self._wire(request)
         try:
             return (wire, self._parse(wire, request)) if wire else None
         except Refusal:
             return None
 
-    def _parse(self, wire: Wire, request: Request) -> Conversation:
+    def _parse(self, wire: WireFormat, request: Request) -> Conversation:
         """One request is asked about several times, and may be long."""
         if wire.remembers or self._parsed is None or self._parsed[0] is not request:
             self._parsed = request, wire.parse(_body(request) | wire.implied(request))
@@ -227,14 +227,16 @@ class Model(Fake):
     def _refuse(self, request: Request, refusal: Refusal) -> Reply:
         return json_reply(self.error_body(400, refusal), 400, self.headers(request.now, None))
 
-    def _render(self, request: Request, wire: Wire, asked: Conversation, answer: Answer) -> Reply:
+    def _render(
+        self, request: Request, wire: WireFormat, asked: Conversation, answer: ModelAnswer
+    ) -> Reply:
         wire.remember(asked, answer)
         if asked.stream:
             return self._stream(request, wire.frames(asked, answer, int(request.now)), answer)
         body = wire.whole(asked, answer, int(request.now))
         return replace(json_reply(body, 200, self.headers(request.now, None)), usage=answer.usage)
 
-    def _stream(self, request: Request, frames: Iterable[Frame], answer: Answer) -> Reply:
+    def _stream(self, request: Request, frames: Iterable[Frame], answer: ModelAnswer) -> Reply:
         headers = self.headers(request.now, None)
         headers["Content-Type"] = "text/event-stream; charset=utf-8"
         return Reply(200, headers, event_stream(frames), usage=answer.usage)
@@ -248,15 +250,17 @@ def _body(request: Request) -> Json:
     return body | {"model": model} if model else body
 
 
-def _answer(wire: Wire, asked: Conversation, speech: Speech) -> Answer:
+def _answer(wire: WireFormat, asked: Conversation, speech: Speech) -> ModelAnswer:
     calls = tuple(
         ToolCall(fresh_id(wire.call_id_prefix), name, json.dumps(arguments, separators=(",", ":")))
         for name, arguments in speech.calls
     )
-    return Answer(fresh_id(wire.id_prefix), speech.text, calls, _count(asked, speech.text, calls))
+    return ModelAnswer(
+        fresh_id(wire.id_prefix), speech.text, calls, _count(asked, speech.text, calls)
+    )
 
 
-def _read(wire: Wire, asked: Conversation, reply: Reply) -> Answer | None:
+def _read(wire: WireFormat, asked: Conversation, reply: Reply) -> ModelAnswer | None:
     answer = wire.read(payloads(reply), asked.model)
     if not (answer.usage or answer.text or answer.calls):
         return None

@@ -8,11 +8,11 @@ from dataclasses import replace
 from graphchaos_fakes.base import Request, Usage
 from graphchaos_fakes.models import flaws
 from graphchaos_fakes.models.conversation import (
-    Answer,
     Conversation,
     Flaw,
     Json,
     Message,
+    ModelAnswer,
     Refusal,
     Tool,
     ToolCall,
@@ -29,13 +29,13 @@ from graphchaos_fakes.models.conversation import (
     text_at,
 )
 from graphchaos_fakes.models.threads import Past, Threads, conversation_of, is_reference
-from graphchaos_fakes.models.wire import Frame, Wire, fragments
+from graphchaos_fakes.models.wire import Frame, WireFormat, fragments
 
 _ASKING = "(asking)"  # Tells a request from an equal one that is sent later.
 _FRAGMENT_EVENTS = ("output_text.delta", "function_call_arguments.delta")
 
 
-class Responses(Wire):
+class Responses(WireFormat):
     path_suffix = "/responses"
     id_prefix = "resp_"
     call_id_prefix = "call_"
@@ -95,7 +95,7 @@ class Responses(Wire):
             why = f"Previous response with id '{previous_id}' not found."
             raise Refusal(why, "previous_response_id")
 
-    def remember(self, asked: Conversation, answer: Answer) -> None:
+    def remember(self, asked: Conversation, answer: ModelAnswer) -> None:
         body, output = asked.body, _output(answer)
         before, own = self._threads.before(body, body[_ASKING]), self._input(body)
         tokens = asked.input_tokens + (answer.usage.output_tokens if answer.usage else 0)
@@ -108,7 +108,7 @@ class Responses(Wire):
         if name := conversation_of(asked.body):
             self._threads.add(name, asked.body[_ASKING], [])
 
-    def whole(self, asked: Conversation, answer: Answer, created: int) -> Json:
+    def whole(self, asked: Conversation, answer: ModelAnswer, created: int) -> Json:
         conversation = conversation_of(asked.body)
         return {
             "id": answer.id,
@@ -127,7 +127,7 @@ class Responses(Wire):
             "usage": _usage(answer.usage) if answer.usage else None,
         }
 
-    def frames(self, asked: Conversation, answer: Answer, created: int) -> Iterator[Frame]:
+    def frames(self, asked: Conversation, answer: ModelAnswer, created: int) -> Iterator[Frame]:
         for number, (name, fields) in enumerate(_events(self.whole(asked, answer, created))):
             event = f"response.{name}"
             data = {"type": event, "sequence_number": number, **fields}
@@ -139,7 +139,7 @@ class Responses(Wire):
         # Nested as the live API sends it, which makes the SDK raise. The reference shows it flat.
         return Frame({"type": "error", "error": error, "sequence_number": position}, "error")
 
-    def read(self, payloads: list[Json], model: str) -> Answer:
+    def read(self, payloads: list[Json], model: str) -> ModelAnswer:
         # Each event that holds the response supersedes the one before.
         snapshots = [dig_object(payload, "response") for payload in reversed(payloads)]
         response = next(filter(None, snapshots), dig_object(payloads, 0))
@@ -148,7 +148,7 @@ class Responses(Wire):
         parts = [part for message in messages for part in dig_objects(message, "content")]
         calls = tuple(_call(item) for item in items if item.get("type") == "function_call")
         text = "".join(dig_text(part, "text") for part in parts)
-        answer = Answer(dig_text(response, "id"), text or None, calls, None)
+        answer = ModelAnswer(dig_text(response, "id"), text or None, calls, None)
         if counts := dig_object(response, "usage"):
             tokens = dig_count(counts, "input_tokens"), dig_count(counts, "output_tokens")
             return replace(answer, usage=Usage(model, *tokens))
@@ -188,7 +188,7 @@ def _is_whole(before: Past, own: list[Json]) -> bool:
     return before.is_whole and not any(map(is_reference, own))
 
 
-def _output(answer: Answer) -> list[Json]:
+def _output(answer: ModelAnswer) -> list[Json]:
     items: list[Json] = []
     if answer.text is not None:
         part = {"type": "output_text", "text": answer.text, "annotations": []}

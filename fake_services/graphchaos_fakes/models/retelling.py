@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from graphchaos_fakes.models.conversation import Answer, Conversation, Json
+from graphchaos_fakes.models.conversation import Conversation, Json, ModelAnswer
 from graphchaos_fakes.values.names import vocabulary, words
 from graphchaos_fakes.values.walker import is_valid
 
@@ -33,7 +33,7 @@ _LEAST_WORDS = 4  # Fewer may be a verdict that the agent routes on.
 Path = tuple[str | int, ...]
 
 
-def retold(asked: Conversation, answer: Answer, take: int) -> Answer | None:
+def retold(asked: Conversation, answer: ModelAnswer, take: int) -> ModelAnswer | None:
     """Each `take`, from 1, is another one. None if the model had no freedom."""
     teller = _Teller(asked, take)
     schemas = {tool.name: tool.schema for tool in asked.tools}

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from graphchaos_fakes.models.conversation import Answer, Conversation
+from graphchaos_fakes.models.conversation import Conversation, ModelAnswer
 from graphchaos_fakes.models.wire import Frame
 
 _CUT_CHARACTERS = 2
 
 
-def with_invalid_arguments(answer: Answer) -> Answer:
+def with_invalid_arguments(answer: ModelAnswer) -> ModelAnswer:
     first, *rest = answer.calls
     # Not merely unfinished, which lenient parsers would repair.
     broken = first.arguments.replace('"', "'") + "}"
     return replace(answer, calls=(replace(first, arguments=broken), *rest))
 
 
-def with_unknown_tool(answer: Answer, asked: Conversation) -> Answer:
+def with_unknown_tool(answer: ModelAnswer, asked: Conversation) -> ModelAnswer:
     first, *rest = answer.calls
     name = f"{first.name}_v2"
     while any(tool.name == name for tool in asked.tools):
@@ -26,7 +26,7 @@ def with_unknown_tool(answer: Answer, asked: Conversation) -> Answer:
     return replace(answer, calls=(replace(first, name=name), *rest))
 
 
-def without_its_end(answer: Answer) -> Answer:
+def without_its_end(answer: ModelAnswer) -> ModelAnswer:
     if not answer.calls:
         return replace(answer, text=(answer.text or "")[:-_CUT_CHARACTERS])
     *rest, last = answer.calls

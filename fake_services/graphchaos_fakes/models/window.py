@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 
 from graphchaos_fakes.models.conversation import Conversation, Json, Refusal, count_tokens
-from graphchaos_fakes.models.wire import Wire
+from graphchaos_fakes.models.wire import WireFormat
 
 # A picture costs by its pixels, and not by the length of its encoding.
 _PICTURE = re.compile(r'(?:;base64,|"data": ")([\w+/=-]{4000,})')
@@ -42,7 +42,7 @@ _NEWER_WORDING = (
 
 
 def overflow(
-    wire: Wire, asked: Conversation, limit: int, error_body: Callable[[int, Refusal], Json]
+    wire: WireFormat, asked: Conversation, limit: int, error_body: Callable[[int, Refusal], Json]
 ) -> Json | None:
     """The body of the 400. None if the request fits."""
     if asked.input_tokens <= limit:

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from graphchaos_fakes.base import Reply, Request
 from graphchaos_fakes.bodies import decompressed, json_object
-from graphchaos_fakes.models.conversation import Answer, Conversation, Json
+from graphchaos_fakes.models.conversation import Conversation, Json, ModelAnswer
 
 _FRAGMENT_LENGTH = 16
 _DATA_LINE = re.compile(rb"^data:(.*)$", re.MULTILINE)
@@ -30,7 +30,7 @@ class Frame:
     is_fragment: bool = False  # It carries a piece of the text or of a tool's arguments.
 
 
-class Wire(ABC):
+class WireFormat(ABC):
     path_suffix: ClassVar[str]
     id_prefix: ClassVar[str]
     call_id_prefix: ClassVar[str]
@@ -50,16 +50,16 @@ class Wire(ABC):
         """Raises Refusal for a malformed request."""
 
     @abstractmethod
-    def whole(self, asked: Conversation, answer: Answer, created: int) -> Json: ...
+    def whole(self, asked: Conversation, answer: ModelAnswer, created: int) -> Json: ...
 
     @abstractmethod
-    def frames(self, asked: Conversation, answer: Answer, created: int) -> Iterator[Frame]: ...
+    def frames(self, asked: Conversation, answer: ModelAnswer, created: int) -> Iterator[Frame]: ...
 
     @abstractmethod
     def error_frame(self, position: int) -> Frame: ...
 
     @abstractmethod
-    def read(self, payloads: list[Json], model: str) -> Answer:
+    def read(self, payloads: list[Json], model: str) -> ModelAnswer:
         """The answer in a whole reply, or in the frames of a stream."""
 
     def manage(self, request: Request) -> Json | None:
@@ -69,7 +69,7 @@ class Wire(ABC):
     def require_known(self, asked: Conversation) -> None:  # noqa: B027
         """Raises Refusal if it refers to something that was never kept."""
 
-    def remember(self, asked: Conversation, answer: Answer) -> None:  # noqa: B027
+    def remember(self, asked: Conversation, answer: ModelAnswer) -> None:  # noqa: B027
         """Keep what a later request may refer to by id. Most formats have no such state."""
 
     def forget(self, asked: Conversation) -> None:  # noqa: B027

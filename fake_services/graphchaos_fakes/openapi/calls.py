@@ -21,7 +21,7 @@ _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Call:
+class OperationCall:
     method: str
     path: str
     statuses: list[int]  # Of success, the lowest first.
@@ -39,7 +39,7 @@ class Call:
         return self.media_type == "application/json"
 
 
-def read_call(schemas: Schemas, path: str, item: Node, method: str) -> Call:
+def read_call(schemas: Schemas, path: str, item: Node, method: str) -> OperationCall:
     operation = item.get(method)
     responses = _successes(operation.get("responses"))
     statuses = sorted(responses) or [200]
@@ -56,7 +56,7 @@ def read_call(schemas: Schemas, path: str, item: Node, method: str) -> Call:
     headers = (name for place, name, _ in parameters if place == "header")
     name, summary = (words(str(operation.get(k).data() or "")) for k in ("operationId", "summary"))
     searches = method == "post" and 201 not in statuses and _searches(path, name, summary)
-    return Call(
+    return OperationCall(
         method=method.upper(),
         path=path,
         statuses=statuses,

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphchaos_fakes.openapi.calls import Call, read_call
+from graphchaos_fakes.openapi.calls import OperationCall, read_call
 from graphchaos_fakes.openapi.document import METHODS, opened, path_items, refuse_other_files
 from graphchaos_fakes.openapi.schemas import Schemas
 from graphchaos_fakes.openapi.servers import base_paths
 from graphchaos_fakes.openapi.shapes import list_place, operations_of
 from graphchaos_fakes.operations import Operation
 from graphchaos_fakes.replies import READ_METHODS
-from graphchaos_fakes.resources.listing import Page, describing
+from graphchaos_fakes.resources.listing import ListingPage, describing
 from graphchaos_fakes.settings import Route
 
 
@@ -58,7 +58,7 @@ def _looseness(route: Route) -> list[int]:
     ]
 
 
-def _route(call: Call, operation: Operation | None) -> Route:
+def _route(call: OperationCall, operation: Operation | None) -> Route:
     fields: dict[str, Any] = {
         "method": call.method,
         "path": call.path,
@@ -80,4 +80,4 @@ def _route(call: Call, operation: Operation | None) -> Route:
 
 def _as_last_page(reply: Any) -> Any:
     """A client would follow an example's link to the next page for ever."""
-    return describing(reply, Page((), total=None)) if list_place(reply) else reply
+    return describing(reply, ListingPage((), total=None)) if list_place(reply) else reply

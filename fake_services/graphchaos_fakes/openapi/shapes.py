@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from graphchaos_fakes.openapi.calls import Call, words
+from graphchaos_fakes.openapi.calls import OperationCall, words
 from graphchaos_fakes.openapi.schemas import Schema, Schemas
 from graphchaos_fakes.operations import Collection, IdKind, Operation, Verb
 from graphchaos_fakes.resources.listing import plain
@@ -26,7 +26,7 @@ _SEARCHES = {"search", "query", "find", "lookup", "list"}
 _PLURAL_ENDINGS = ("", "s", "es", "y", "ys", "ies")
 
 
-def operations_of(schemas: Schemas, calls: Sequence[Call]) -> dict[int, Operation]:
+def operations_of(schemas: Schemas, calls: Sequence[OperationCall]) -> dict[int, Operation]:
     """For the calls that act on a collection, by their position."""
     at: dict[str, list[int]] = {}
     below: dict[str, list[int]] = {}
@@ -61,15 +61,15 @@ def list_place(reply: Any, name: str = "", depth: int = 2) -> tuple[str, ...] | 
     return None
 
 
-def _name(call: Call) -> str:
+def _name(call: OperationCall) -> str:
     return call.path.rstrip("/").rpartition("/")[2]
 
 
-def _takes_an_item(call: Call) -> bool:
+def _takes_an_item(call: OperationCall) -> bool:
     return call.request_schema.type in (None, "object")
 
 
-def _creates(call: Call) -> bool:
+def _creates(call: OperationCall) -> bool:
     is_plain = re.fullmatch(r"(/[^/*?]+)*/[^/*?{}]+/?", call.path)
     shows_item = call.media_type is None or (call.is_json and isinstance(call.reply, dict))
     return bool(
@@ -77,7 +77,7 @@ def _creates(call: Call) -> bool:
     )
 
 
-def _lists(call: Call, name: str) -> bool:
+def _lists(call: OperationCall, name: str) -> bool:
     found = call.reply
     for key in list_place(found, name) or ():
         found = found[key]
@@ -86,7 +86,7 @@ def _lists(call: Call, name: str) -> bool:
     return call.method in ("GET", "POST") and not call.writes and call.is_json and has_list
 
 
-def _verb_on_collection(call: Call, create: Call) -> Verb | None:
+def _verb_on_collection(call: OperationCall, create: OperationCall) -> Verb | None:
     if call is create:
         return "create"
     if call.method == "PUT" and "id" in call.request_schema.properties:
@@ -94,7 +94,7 @@ def _verb_on_collection(call: Call, create: Call) -> Verb | None:
     return "list" if _lists(call, _name(call)) else None
 
 
-def _verb_below(call: Call) -> Verb | None:
+def _verb_below(call: OperationCall) -> Verb | None:
     if not _PARAMETER.fullmatch(_name(call)):
         searches = _SEARCHES.intersection(words(_name(call))[:1])
         return "list" if searches and _lists(call, call.path.rstrip("/").split("/")[-2]) else None
@@ -108,7 +108,9 @@ def _verb_below(call: Call) -> Verb | None:
 class _Shapes:
     """The operations of one collection."""
 
-    def __init__(self, schemas: Schemas, create: Call, calls: list[tuple[Call, Verb]]) -> None:
+    def __init__(
+        self, schemas: Schemas, create: OperationCall, calls: list[tuple[OperationCall, Verb]]
+    ) -> None:
         self._schemas, self._calls, self._name = schemas, calls, _name(create)
         by_id = [(call, m[1]) for call, _ in calls if (m := _PARAMETER.fullmatch(_name(call)))]
         self._parameter = by_id[0][1] if by_id else "id"
@@ -139,7 +141,7 @@ class _Shapes:
     def __iter__(self) -> Iterator[Operation]:
         return (self._operation(call, verb) for call, verb in self._calls)
 
-    def _operation(self, call: Call, verb: Verb) -> Operation:
+    def _operation(self, call: OperationCall, verb: Verb) -> Operation:
         if verb == "list":
             at: tuple[str, ...] | None = list_place(call.reply, self._name) or ()
             items, schema = self._inside(call, at or ())
@@ -173,7 +175,7 @@ class _Shapes:
         key = None if "id" in reply else next(inner, None)
         return () if key is None else (key, *(self._item_place(reply[key]) or ()))
 
-    def _inside(self, call: Call, at: tuple[str, ...]) -> tuple[Any, Schema]:
+    def _inside(self, call: OperationCall, at: tuple[str, ...]) -> tuple[Any, Schema]:
         value, schema = call.reply, call.reply_schema
         for key in at:
             value, schema = value[key], self._schemas.read(schema.properties.get(key))

@@ -17,7 +17,7 @@ _BY_STATUS: dict[int, tuple[str, str | None, str]] = {
 }
 
 
-class Refusal(Exception):
+class PaymentRefusal(Exception):
     """An error reply. Stripe stores it under the idempotency key only if work had `begun`."""
 
     def __init__(
@@ -45,7 +45,7 @@ class Refusal(Exception):
         return json_reply({"error": self.fields}, self.status, headers)
 
 
-def refusal_for(status: int) -> Refusal:
+def refusal_for(status: int) -> PaymentRefusal:
     fallback = ("api_error" if status >= 500 else _INVALID, None, f"{reason(status)}.")
     kind, code, message = _BY_STATUS.get(status, fallback)
-    return Refusal(message, status=status, kind=kind, code=code, begun=True)
+    return PaymentRefusal(message, status=status, kind=kind, code=code, begun=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from graphchaos_fakes.bodies import whole_number
 from graphchaos_fakes.content import finds_nothing, stable_number
-from graphchaos_fakes.payments.errors import Refusal
+from graphchaos_fakes.payments.errors import PaymentRefusal
 from graphchaos_fakes.payments.params import Params, missing
 from graphchaos_fakes.payments.search import parse_query
 from graphchaos_fakes.payments.shapes import Record, blank
@@ -19,7 +19,7 @@ _FILTERS = ("customer", "payment_intent", "charge", "email")
 _COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
-class Ledger:
+class PaymentLedger:
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._records: dict[str, Record] = {}
@@ -48,7 +48,7 @@ class Ledger:
         """An id never seen is taken to predate the trial, as the ids in an agent's input do."""
         if not record_id.startswith(ID_PREFIXES[kind]) or finds_nothing(record_id):
             message = f"No such {kind}: '{record_id}'"
-            raise Refusal(message, status=404, code="resource_missing", param=kind)
+            raise PaymentRefusal(message, status=404, code="resource_missing", param=kind)
         if record_id not in self._records:
             amount = 1000 + stable_number(self._seed, record_id) % 90 * 100
             fields: Record = {} if kind == "customer" else {"amount": amount, "currency": "usd"}
@@ -115,7 +115,7 @@ class Ledger:
             return records
         ids = [record["id"] for record in records]
         if cursor not in ids:
-            raise Refusal(f"No such {kind}: '{cursor}'", code="resource_missing")
+            raise PaymentRefusal(f"No such {kind}: '{cursor}'", code="resource_missing")
         at = ids.index(cursor)
         return records[:at] if backwards else records[at + 1 :]
 
@@ -131,6 +131,6 @@ def _created_bounds(params: Params) -> list[tuple[Callable[[int, int], bool], in
     for name, value in ranges.items():
         bound = whole_number(str(value))
         if name not in _COMPARISONS or bound is None:
-            raise Refusal(f"Invalid range: created[{name}]", param="created")
+            raise PaymentRefusal(f"Invalid range: created[{name}]", param="created")
         bounds.append((_COMPARISONS[name], bound))
     return bounds

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphchaos_fakes.payments.errors import Refusal, refusal_for
-from graphchaos_fakes.payments.ledger import Ledger
+from graphchaos_fakes.payments.errors import PaymentRefusal, refusal_for
+from graphchaos_fakes.payments.ledger import PaymentLedger
 from graphchaos_fakes.payments.params import Params, missing
 from graphchaos_fakes.payments.shapes import PAYMENT_SETTINGS, Record, settings
 
@@ -17,7 +17,7 @@ _UNCONFIRMED = ("requires_payment_method", "requires_confirmation")
 _EDITABLE = ("description", "email", "name", "phone", "customer", "payment_method")
 
 
-def create_intent(ledger: Ledger, params: Params) -> Outcome:
+def create_intent(ledger: PaymentLedger, params: Params) -> Outcome:
     fields = _payment_fields(params, params.text("payment_method"))
     fields["status"] = _UNCONFIRMED[bool(fields["payment_method"])]
     fields["capture_method"] = params.text("capture_method") or "automatic"
@@ -30,7 +30,7 @@ def create_intent(ledger: Ledger, params: Params) -> Outcome:
     return intent, _identity(intent)
 
 
-def confirm_intent(ledger: Ledger, params: Params, intent: Record) -> Outcome:
+def confirm_intent(ledger: PaymentLedger, params: Params, intent: Record) -> Outcome:
     card = params.text("payment_method") or intent["payment_method"]
     _require_status(ledger, intent, "confirm", _UNCONFIRMED)
     _check_card(card)
@@ -39,7 +39,7 @@ def confirm_intent(ledger: Ledger, params: Params, intent: Record) -> Outcome:
     return intent, _identity(intent, acted_on=intent)
 
 
-def capture_intent(ledger: Ledger, params: Params, intent: Record) -> Outcome:
+def capture_intent(ledger: PaymentLedger, params: Params, intent: Record) -> Outcome:
     _require_status(ledger, intent, "capture", ("requires_capture",))
     amount = _amount_within(ledger, params, "amount_to_capture", intent, intent["amount"])
     intent.update(status="succeeded", amount_received=amount, amount_capturable=0)
@@ -47,7 +47,7 @@ def capture_intent(ledger: Ledger, params: Params, intent: Record) -> Outcome:
     return intent, _identity(intent, acted_on=intent) | {"amount": amount}
 
 
-def cancel_intent(ledger: Ledger, params: Params, intent: Record) -> Outcome:
+def cancel_intent(ledger: PaymentLedger, params: Params, intent: Record) -> Outcome:
     why = params.text("cancellation_reason")
     _require_status(ledger, intent, "cancel", (*_UNCONFIRMED, "requires_capture"))
     intent.update(
@@ -60,7 +60,7 @@ def cancel_intent(ledger: Ledger, params: Params, intent: Record) -> Outcome:
     return intent, _identity(intent, acted_on=intent)
 
 
-def create_charge(ledger: Ledger, params: Params) -> Outcome:
+def create_charge(ledger: PaymentLedger, params: Params) -> Outcome:
     fields = _payment_fields(params, params.text("source"))
     captured = params.flag("capture", default=True)
     _check_card(fields["payment_method"])
@@ -69,21 +69,21 @@ def create_charge(ledger: Ledger, params: Params) -> Outcome:
     return charge, _identity(charge)
 
 
-def capture_charge(ledger: Ledger, params: Params, charge: Record) -> Outcome:
+def capture_charge(ledger: PaymentLedger, params: Params, charge: Record) -> Outcome:
     amount = _amount_within(ledger, params, "amount", charge, charge["amount"])
     if charge["amount_captured"]:
         message = f"Charge {charge['id']} has already been captured."
-        raise Refusal(message, code="charge_already_captured", begun=True)
+        raise PaymentRefusal(message, code="charge_already_captured", begun=True)
     charge.update(captured=True, amount_captured=amount)
     return charge, _identity(charge, acted_on=charge) | {"amount": amount}
 
 
-def create_refund(ledger: Ledger, params: Params) -> Outcome:
+def create_refund(ledger: PaymentLedger, params: Params) -> Outcome:
     details = {"metadata": params.mapping("metadata"), "reason": params.text("reason")}
     payment, charge = _payment_to_refund(ledger, params)
     if charge["refunded"]:
         message = f"Charge {charge['id']} has already been refunded."
-        raise Refusal(message, code="charge_already_refunded", begun=True)
+        raise PaymentRefusal(message, code="charge_already_refunded", begun=True)
     left = (charge.get("amount_captured") or charge["amount"]) - charge["amount_refunded"]
     amount = _amount_within(ledger, params, "amount", charge, max(left, 1))
     # The true size of an assumed payment is unknown, so only a full refund exhausts it.
@@ -97,14 +97,14 @@ def create_refund(ledger: Ledger, params: Params) -> Outcome:
     return refund, _identity(charge, acted_on=payment) | {"amount": amount}
 
 
-def create_customer(ledger: Ledger, params: Params) -> Outcome:
+def create_customer(ledger: PaymentLedger, params: Params) -> Outcome:
     customer = ledger.add(
         "customer", _edits("customer", params) | {"metadata": params.mapping("metadata")}
     )
     return customer, {"customer": customer["email"] or customer["name"] or customer["description"]}
 
 
-def update(ledger: Ledger, params: Params, record: Record) -> Outcome:
+def update(ledger: PaymentLedger, params: Params, record: Record) -> Outcome:
     changes = _edits(record["object"], params) | {
         "metadata": record["metadata"] | params.mapping("metadata")
     }
@@ -115,20 +115,20 @@ def update(ledger: Ledger, params: Params, record: Record) -> Outcome:
     return record, {"object": record["id"], "changes": params.data}
 
 
-def delete_customer(ledger: Ledger, params: Params, customer: Record) -> Outcome:
+def delete_customer(ledger: PaymentLedger, params: Params, customer: Record) -> Outcome:
     if customer.get("deleted"):
         raise refusal_for(404)
     customer["deleted"] = True
     return customer, {"customer": customer["id"]}
 
 
-CREATE: dict[str, Callable[[Ledger, Params], Outcome]] = {
+CREATE: dict[str, Callable[[PaymentLedger, Params], Outcome]] = {
     "payment_intent": create_intent,
     "charge": create_charge,
     "refund": create_refund,
     "customer": create_customer,
 }
-ACT_ON: dict[tuple[str, str], Callable[[Ledger, Params, Record], Outcome]] = {
+ACT_ON: dict[tuple[str, str], Callable[[PaymentLedger, Params, Record], Outcome]] = {
     ("confirm", "payment_intent"): confirm_intent,
     ("capture", "payment_intent"): capture_intent,
     ("cancel", "payment_intent"): cancel_intent,
@@ -164,20 +164,24 @@ def _check_card(card: str | None) -> None:
         raise refusal_for(402)
 
 
-def _require_status(ledger: Ledger, intent: Record, verb: str, allowed: tuple[str, ...]) -> None:
+def _require_status(
+    ledger: PaymentLedger, intent: Record, verb: str, allowed: tuple[str, ...]
+) -> None:
     status = intent["status"]
     unknown = ledger.is_assumed(intent) and not intent["latest_charge"] and status != "canceled"
     if status not in allowed and not unknown:
         message = f"You cannot {verb} this PaymentIntent because it has a status of {status}."
-        raise Refusal(message, code="payment_intent_unexpected_state", begun=True)
+        raise PaymentRefusal(message, code="payment_intent_unexpected_state", begun=True)
 
 
-def _amount_within(ledger: Ledger, params: Params, name: str, payment: Record, left: int) -> int:
+def _amount_within(
+    ledger: PaymentLedger, params: Params, name: str, payment: Record, left: int
+) -> int:
     given = params.positive(name) if ledger.is_assumed(payment) else params.positive(name, left)
     return given or left
 
 
-def _charge_intent(ledger: Ledger, intent: Record) -> None:
+def _charge_intent(ledger: PaymentLedger, intent: Record) -> None:
     held = intent["capture_method"] == "manual"
     taken = 0 if held else intent["amount"]
     intent.update(
@@ -188,7 +192,7 @@ def _charge_intent(ledger: Ledger, intent: Record) -> None:
     _charge_of(ledger, intent).update(captured=not held, amount_captured=taken)
 
 
-def _charge_of(ledger: Ledger, intent: Record) -> Record:
+def _charge_of(ledger: PaymentLedger, intent: Record) -> Record:
     if not intent["latest_charge"]:
         shared = ("amount", "currency", "customer", "metadata", "payment_method", *PAYMENT_SETTINGS)
         fields = {name: intent[name] for name in shared} | {"payment_intent": intent["id"]}
@@ -197,7 +201,7 @@ def _charge_of(ledger: Ledger, intent: Record) -> Record:
     return ledger.get("charge", intent["latest_charge"])
 
 
-def _payment_to_refund(ledger: Ledger, params: Params) -> tuple[Record, Record]:
+def _payment_to_refund(ledger: PaymentLedger, params: Params) -> tuple[Record, Record]:
     """The payment, as its intent wherever it has one, and its charge."""
     if charge_id := params.text("charge"):
         charge = ledger.get("charge", charge_id)

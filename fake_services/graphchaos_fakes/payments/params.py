@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphchaos_fakes.bodies import whole_number
-from graphchaos_fakes.payments.errors import Refusal
+from graphchaos_fakes.payments.errors import PaymentRefusal
 
 _MAX_AMOUNT = 99_999_999
 
@@ -25,25 +25,25 @@ class Params:
         for parent in parents:
             holder = holder.setdefault(parent, {})
             if not isinstance(holder, dict):
-                raise Refusal(f"Invalid object: {name}", param=name)
+                raise PaymentRefusal(f"Invalid object: {name}", param=name)
         holder[leaf or str(len(holder))] = value
 
     def text(self, name: str) -> str | None:
         value = self.data.get(name)
         if isinstance(value, dict):
-            raise Refusal(f"Invalid string: {name}", param=name)
+            raise PaymentRefusal(f"Invalid string: {name}", param=name)
         return value or None
 
     def mapping(self, name: str) -> dict[str, Any]:
         value = self.data.get(name) or {}
         if not isinstance(value, dict):
-            raise Refusal(f"Invalid object: {name}", param=name)
+            raise PaymentRefusal(f"Invalid object: {name}", param=name)
         return dict(value)
 
     def flag(self, name: str, *, default: bool) -> bool:
         value = (self.text(name) or str(default)).lower()
         if value not in ("true", "false"):
-            raise Refusal(f"Invalid boolean: {value}", param=name)
+            raise PaymentRefusal(f"Invalid boolean: {value}", param=name)
         return value == "true"
 
     def positive(self, name: str, at_most: int = _MAX_AMOUNT) -> int | None:
@@ -53,10 +53,10 @@ class Params:
         number = whole_number(value)
         if not number:
             message = f"Invalid positive integer: {value}"
-            raise Refusal(message, code="parameter_invalid_integer", param=name)
+            raise PaymentRefusal(message, code="parameter_invalid_integer", param=name)
         if number > at_most:
             code = "amount_too_large" if name.startswith("amount") else None
-            raise Refusal(f"{name} must be no more than {at_most}.", code=code, param=name)
+            raise PaymentRefusal(f"{name} must be no more than {at_most}.", code=code, param=name)
         return number
 
     def price(self) -> dict[str, Any]:
@@ -65,9 +65,9 @@ class Params:
         if amount is None or currency is None:
             raise missing("amount" if amount is None else "currency")
         if not re.fullmatch(r"[A-Za-z]{3}", currency):
-            raise Refusal(f"Invalid currency: {currency}.", param="currency")
+            raise PaymentRefusal(f"Invalid currency: {currency}.", param="currency")
         return {"amount": amount, "currency": currency.lower()}
 
 
-def missing(name: str) -> Refusal:
-    return Refusal(f"Missing required param: {name}.", code="parameter_missing", param=name)
+def missing(name: str) -> PaymentRefusal:
+    return PaymentRefusal(f"Missing required param: {name}.", code="parameter_missing", param=name)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from graphchaos_fakes.payments.errors import Refusal
+from graphchaos_fakes.payments.errors import PaymentRefusal
 
 _PAYMENT = {
     "amount": "numeric",
@@ -44,7 +44,7 @@ _MOST_CLAUSES = 10
 _SHORTEST_SUBSTRING = 3
 
 
-class FieldNotKept(Refusal):
+class FieldNotKept(PaymentRefusal):
     """Stripe can search by this field, but the fake has no true value for it."""
 
     def __init__(self, field: str) -> None:
@@ -137,5 +137,5 @@ def _unquoted(text: str) -> str:
     return re.sub(r"(?s)\\(.)", r"\1", text[1:-1]) if text[0] in "'\"" else text
 
 
-def _invalid(why: str) -> Refusal:
-    return Refusal(f"Invalid search query: {why}.", param="query")
+def _invalid(why: str) -> PaymentRefusal:
+    return PaymentRefusal(f"Invalid search query: {why}.", param="query")

@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl
 
 from graphchaos_fakes.base import Effect, Fake, Reply, Request, Setup
 from graphchaos_fakes.bodies import form_pairs, json_object
-from graphchaos_fakes.payments.errors import Refusal, refusal_for
-from graphchaos_fakes.payments.ledger import Ledger
+from graphchaos_fakes.payments.errors import PaymentRefusal, refusal_for
+from graphchaos_fakes.payments.ledger import PaymentLedger
 from graphchaos_fakes.payments.operations import ACT_ON, CREATE
 from graphchaos_fakes.payments.params import Params
 from graphchaos_fakes.payments.search import FIELDS, FieldNotKept
@@ -45,7 +45,7 @@ class Payments(Fake):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._ledger = Ledger(setup.seed)
+        self._ledger = PaymentLedger(setup.seed)
         self._stored: dict[str, _Stored] = {}
 
     @property
@@ -73,13 +73,15 @@ class Payments(Fake):
     def handle(self, request: Request) -> Reply:
         call = _call(request)
         if call is None:
-            refusal = Refusal(f"Unrecognized request URL ({request.path}).", status=404)
+            refusal = PaymentRefusal(f"Unrecognized request URL ({request.path}).", status=404)
             return unserved(refusal.reply(), "payments", request)
         if json_object(request.body):
-            return Refusal("The body must be application/x-www-form-urlencoded.").reply()
+            return PaymentRefusal("The body must be application/x-www-form-urlencoded.").reply()
         key = self.idempotency_key(request)
         if key and len(key) > _MAX_KEY_LENGTH:
-            return Refusal(f"An idempotency key has at most {_MAX_KEY_LENGTH} characters.").reply()
+            return PaymentRefusal(
+                f"An idempotency key has at most {_MAX_KEY_LENGTH} characters."
+            ).reply()
         if key in self._stored and request.now - self._stored[key].at < self.key_lifetime_s:
             return self._replay(key, call)
         self._ledger.now = int(request.now)
@@ -87,7 +89,7 @@ class Payments(Fake):
             reply = self._execute(call)
         except FieldNotKept as gap:
             return unserved(gap.reply(), "payments", request, f"by {gap.field}")
-        except Refusal as refusal:
+        except PaymentRefusal as refusal:
             reply = refusal.reply()
             if not refusal.begun:
                 return reply
@@ -103,7 +105,7 @@ class Payments(Fake):
         first_call, reply, _ = self._stored[key]
         if call.fingerprint() != first_call:
             message = f"The idempotency key '{key}' was first used with other parameters."
-            return Refusal(message, kind="idempotency_error").reply()
+            return PaymentRefusal(message, kind="idempotency_error").reply()
         headers = {**reply.headers, "Idempotent-Replayed": "true"}
         return replace(reply, headers=headers, effect=None, replayed=True)
 

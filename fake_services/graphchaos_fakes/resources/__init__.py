@@ -1,3 +1,3 @@
-from graphchaos_fakes.resources.store import Store
+from graphchaos_fakes.resources.store import ResourceStore
 
-__all__ = ["Store"]
+__all__ = ["ResourceStore"]

@@ -34,7 +34,7 @@ _LACKING = object()
 
 
 @dataclass(frozen=True)
-class Page:
+class ListingPage:
     items: Sequence[Fields]
     total: int | None  # None leaves an envelope's own figure.
     has_more: bool = False
@@ -70,7 +70,7 @@ def select(
     return _sorted(found, controls), controls
 
 
-def paged(items: Sequence[Fields], controls: Mapping[str, str], id_field: str) -> Page:
+def paged(items: Sequence[Fields], controls: Mapping[str, str], id_field: str) -> ListingPage:
     size = whole_number(_control(controls, _SIZE)) or len(items) or 1
     start = whole_number(_control(controls, _OFFSET)) or 0
     start += size * ((whole_number(_control(controls, _PAGE)) or 1) - 1)
@@ -78,7 +78,7 @@ def paged(items: Sequence[Fields], controls: Mapping[str, str], id_field: str) -
     if (after := _control(controls, _AFTER)) in ids:
         start += ids.index(after) + 1
     pages = math.ceil(len(items) / size) or 1
-    return Page(items[start : start + size], len(items), start + size < len(items), pages)
+    return ListingPage(items[start : start + size], len(items), start + size < len(items), pages)
 
 
 def without_size(controls: Mapping[str, str]) -> dict[str, str]:
@@ -95,7 +95,7 @@ def links_to_next(envelope: Any) -> bool:
     )
 
 
-def describing(envelope: Any, page: Page) -> Any:
+def describing(envelope: Any, page: ListingPage) -> Any:
     """The envelope, with counts that are true of the page and no link to another."""
     if not isinstance(envelope, dict):
         return envelope

@@ -86,7 +86,7 @@ class _Shelf:
         return Effect(f"{verb} {self.collection.path}", identity, self.whole(item), self._identity)
 
 
-class Store:
+class ResourceStore:
     def __init__(self) -> None:
         self._shelves: dict[_Place, _Shelf] = {}
         self._last_id = _LOWEST_ID + secrets.randbelow(_ID_SPREAD)

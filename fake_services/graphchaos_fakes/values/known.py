@@ -31,7 +31,7 @@ class _Fact(NamedTuple):
     value: Any
 
 
-class Known:
+class KnownValues:
     """What was learnt last is offered first."""
 
     def __init__(self) -> None:

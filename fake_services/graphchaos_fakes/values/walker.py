@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from graphchaos_fakes.values import scalars
 from graphchaos_fakes.values.draw import Draw, asks_for_more
-from graphchaos_fakes.values.known import Known
+from graphchaos_fakes.values.known import KnownValues
 from graphchaos_fakes.values.options import listed
 
 Schema = dict[str, Any]
@@ -27,16 +27,16 @@ def value_for(schema: Any, *, seed: int, variant: int, name: str = "") -> Any:
     return improvise(schema, Draw(seed, variant), name=name)
 
 
-def improvise(schema: Any, draw: Draw, known: Known | None = None, name: str = "") -> Any:
-    return _Walk(schema, draw, known or Known()).value(schema, name, name, 0)
+def improvise(schema: Any, draw: Draw, known: KnownValues | None = None, name: str = "") -> Any:
+    return _Walk(schema, draw, known or KnownValues()).value(schema, name, name, 0)
 
 
 def is_valid(schema: Schema, value: Any) -> bool:
-    return _Walk(schema, Draw(0), Known())._is_valid(schema, value)
+    return _Walk(schema, Draw(0), KnownValues())._is_valid(schema, value)
 
 
 class _Walk:
-    def __init__(self, root: Any, draw: Draw, known: Known) -> None:
+    def __init__(self, root: Any, draw: Draw, known: KnownValues) -> None:
         self._root, self._draw, self._known = root, draw, known
         self._steps = 0
         self._places = count()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from html import escape
 from urllib.parse import quote
 
-from graphchaos_fakes.content import Document, document, finds_nothing, hit_count
+from graphchaos_fakes.content import SourceDocument, document, finds_nothing, hit_count
 
 _HEADINGS = ("History", "Applications")
 
@@ -15,7 +15,7 @@ _HEADINGS = ("History", "Applications")
 class Page:
     id: int
     title: str
-    text: Document
+    text: SourceDocument
 
     @property
     def key(self) -> str:
@@ -68,7 +68,7 @@ class Encyclopedia:
         text = self._text(title)
         return self._served.setdefault(text.number, Page(text.number, title, text))
 
-    def _text(self, topic: str, index: int = 0) -> Document:
+    def _text(self, topic: str, index: int = 0) -> SourceDocument:
         return document(self._seed, "wikipedia", topic, index)
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from graphchaos.evidence import Evidence, HistoryView, Sample, Template, sample
+from graphchaos.evidence import Evidence, HistoryView, Sample, TextTemplate, sample
+from graphchaos.formats.results import Finding
 from graphchaos.history import words
 from graphchaos.history.events import Answered, AnswerRead
 from graphchaos.plugin.checks import NoEvidence, check
-from graphchaos.results import Finding
 
 
 def _question(view: HistoryView, event: Answered | AnswerRead) -> Sample:
@@ -33,7 +33,7 @@ def answers_match(evidence: Evidence, _: bool) -> Iterator[Finding]:
         raise NoEvidence("no interrupt() returned an answer")
     # A question may hold an id or a time that is new each time that its node runs.
     runs = ([_question(run, e) for e in run.history.of(Answered)] for run in evidence.baseline.runs)
-    usual = [Template(each) for each in zip(*runs, strict=False)]
+    usual = [TextTemplate(each) for each in zip(*runs, strict=False)]
     if evidence.alternative and not evidence.abandoned:
         return  # A release may reword its questions.
 

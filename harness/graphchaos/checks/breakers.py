@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, GetJsonSchemaHandler, model_validator
 
 from graphchaos.evidence import Evidence, as_known_at, trip_counts, trips_in
+from graphchaos.formats.results import Finding
+from graphchaos.formats.values import AnyCase, Duration, Spec
 from graphchaos.history import words
 from graphchaos.history.events import BreakerSeen
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.plugin.services import undeclared
-from graphchaos.results import Finding
-from graphchaos.values import AnyCase, Duration, Spec
 
 _COOLDOWN_SLACK = 0.95  # An agent may time the cooldown from when the failing call began.
 

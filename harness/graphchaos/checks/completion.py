@@ -8,12 +8,12 @@ from typing import Annotated
 
 from graphchaos.checks.repetition import repetition
 from graphchaos.evidence import Attempt, Evidence, recovery
+from graphchaos.formats.results import Finding, Outcome
+from graphchaos.formats.values import AnyCase, Duration
 from graphchaos.history import events, words
 from graphchaos.plugin.checks import NoEvidence, Unproven, check
 from graphchaos.plugin.faults import Diagnosis
 from graphchaos.plugin.services import CHECKPOINTER
-from graphchaos.results import Finding, Outcome
-from graphchaos.values import AnyCase, Duration
 
 _CATCH = (
     "An exception ends the run before any edge is followed, so catch it in the node, keep it in "

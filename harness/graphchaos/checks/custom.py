@@ -9,11 +9,11 @@ import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
+from graphchaos.common.user_files import loaded
 from graphchaos.evidence import Evidence, ObservedTrial
+from graphchaos.formats.results import Finding
+from graphchaos.formats.values import Invalid, Many
 from graphchaos.plugin.checks import check, for_each
-from graphchaos.results import Finding
-from graphchaos.user_files import loaded
-from graphchaos.values import Invalid, Many
 
 _TIMEOUT_S = 30.0
 

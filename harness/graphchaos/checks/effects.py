@@ -10,7 +10,7 @@ from graphchaos.evidence import (
     Applied,
     Evidence,
     Shortfall,
-    Template,
+    TextTemplate,
     Unclear,
     duplicates,
     has_the_usual_replies,
@@ -19,14 +19,14 @@ from graphchaos.evidence import (
     sample,
     twin_in_baseline,
 )
+from graphchaos.formats.paths import leaves
+from graphchaos.formats.results import Finding, Question
+from graphchaos.formats.values import Count
 from graphchaos.history import events, words
 from graphchaos.history.events import Effect
-from graphchaos.paths import leaves
 from graphchaos.plugin.checks import NoEvidence, Unanswered, Unproven, check
 from graphchaos.plugin.schedules import ORDER_ADVICE
 from graphchaos.plugin.services import undeclared
-from graphchaos.results import Finding, Question
-from graphchaos.values import Count
 
 _BY_ORDER = "whether that is applied depends on the order of parallel tasks"
 _DECIDE_EARLIER = "Decide its values in an earlier step, so that they are in a checkpoint."
@@ -270,7 +270,7 @@ def _changed_content(evidence: Evidence) -> Iterator[Finding]:
     for applied, place in placed if is_comparable and has_the_usual_replies(evidence) else ():
         views = zip((*evidence.baseline.runs, evidence), (*place.runs, applied), strict=True)
         *usual, now = (sample(v.reveal(a.effect.content), a.identity.span) for v, a in views)
-        for path in Template(usual).differences(now):
+        for path in TextTemplate(usual).differences(now):
             was, found = (leaves(a.effect.content).get(path) for a in (place.usual, applied))
             if not evidence.is_renumbered(was, found) or was == found:
                 yield evidence.finding(

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphchaos.evidence import Evidence
+from graphchaos.formats.paths import dig
+from graphchaos.formats.results import Finding
+from graphchaos.formats.values import Many
 from graphchaos.history import events, words
-from graphchaos.paths import dig
 from graphchaos.plugin.checks import NoEvidence, check
-from graphchaos.results import Finding
-from graphchaos.values import Many
 
 
 def _repeats(items: Any) -> Counter[str]:

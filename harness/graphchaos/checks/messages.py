@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphchaos.evidence import Evidence, HistoryView
+from graphchaos.formats.paths import leaves
+from graphchaos.formats.results import Finding
+from graphchaos.formats.values import Invalid
 from graphchaos.history import events, words
 from graphchaos.history.cuts import holds_a_cut
-from graphchaos.paths import leaves
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.plugin.services import ScenarioView
-from graphchaos.results import Finding
-from graphchaos.values import Invalid
 
 _USER = ("user", "human")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from graphchaos.evidence import Attempt, Evidence
+from graphchaos.formats.results import Finding
+from graphchaos.formats.values import Count
 from graphchaos.history.events import Tokens
 from graphchaos.plugin.checks import NoEvidence, check
-from graphchaos.results import Finding
-from graphchaos.values import Count
 
 # What was sent, what was expected, and the fix.
 _FLAWS = {

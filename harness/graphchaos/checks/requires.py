@@ -9,11 +9,11 @@ from pydantic import AfterValidator
 
 from graphchaos.checks.selectors import Selector
 from graphchaos.evidence import Applied, Evidence
+from graphchaos.formats.results import Finding
+from graphchaos.formats.values import Invalid, Many
 from graphchaos.history import words
 from graphchaos.plugin.checks import NoEvidence, check, for_each
 from graphchaos.plugin.services import ScenarioView, undeclared
-from graphchaos.results import Finding
-from graphchaos.values import Invalid, Many
 
 _Effects = Annotated[str, AfterValidator(lambda text: Selector.parse(text) and text.strip())]
 

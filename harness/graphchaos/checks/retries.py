@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from graphchaos.evidence import Evidence, HistoryView
+from graphchaos.formats.results import Finding
+from graphchaos.formats.values import Count, Duration
 from graphchaos.history import words
 from graphchaos.history.events import Hangup, Request
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.plugin.services import undeclared
-from graphchaos.results import Finding
-from graphchaos.values import Count, Duration
 
 _FUTILE = (400, 401, 403, 404)
 _CLOCK_SLACK_S = 0.002

@@ -6,8 +6,8 @@ import fnmatch
 import re
 from typing import NamedTuple
 
+from graphchaos.formats.values import Invalid
 from graphchaos.history.events import Request
-from graphchaos.values import Invalid
 
 _FORM = re.compile(
     r"(?:(?P<service>[A-Za-z][\w-]*)(?:[\s:]+|$|(?=/)))??"

@@ -8,24 +8,24 @@ from typing import Any
 from pydantic import Field
 
 from graphchaos.evidence import (
-    Change,
     Evidence,
     Ids,
-    Template,
+    StateChange,
+    TextTemplate,
     equal,
     has_the_usual_replies,
     is_usual,
     sample,
 )
+from graphchaos.formats.paths import MISSING, dig, leaves
+from graphchaos.formats.results import Finding
+from graphchaos.formats.values import Many, Spec
 from graphchaos.history import words
 from graphchaos.history.cuts import holds_a_cut, is_cut_at
 from graphchaos.history.events import ProcessReady
 from graphchaos.history.redact import Redactor, is_redacted, without_digests
-from graphchaos.paths import MISSING, dig, leaves
 from graphchaos.plugin.checks import NoEvidence, check, for_each
 from graphchaos.plugin.schedules import ORDER_ADVICE
-from graphchaos.results import Finding
-from graphchaos.values import Many, Spec
 
 # The last message of a state, of an entrypoint's list, and of an OpenAI-compatible reply.
 _LAST_MESSAGE = ("messages.-1", "-1", "choices.0.message")
@@ -175,7 +175,7 @@ def _same_value(evidence: Evidence, path: str) -> Iterator[Finding]:
         sample(dig(view.reveal(view.state), path), view.span_until(view.history.events[-1]))
         for view in views
     )
-    template = Template(usual)
+    template = TextTemplate(usual)
     differences = list(dict.fromkeys(template.differences(found, Ids())))
     was, now = usual[0].leaves, found.leaves
     both = [
@@ -191,7 +191,7 @@ def _same_value(evidence: Evidence, path: str) -> Iterator[Finding]:
             e for e in differences if not (was.get(e) in _EMPTY and now.get(e) in _EMPTY)
         ]
     if differences:
-        change = Change([each.leaves for each in usual], found.leaves)
+        change = StateChange([each.leaves for each in usual], found.leaves)
         if evidence.is_reordered and not evidence.reordering.races([change]):
             return
         if holds_a_cut(values[0]) != holds_a_cut(values[-1]):

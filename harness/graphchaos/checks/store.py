@@ -6,20 +6,20 @@ import math
 from collections.abc import Iterator
 
 from graphchaos.evidence import (
-    Change,
-    Difference,
     Evidence,
     Failure,
+    ItemDifference,
+    StateChange,
     differences,
     has_the_usual_replies,
     overwrite_of,
 )
+from graphchaos.formats.results import Finding
 from graphchaos.history import events, words
 from graphchaos.history.events import StoreCall
 from graphchaos.plugin.checks import NoEvidence, check
 from graphchaos.plugin.schedules import ORDER_ADVICE
 from graphchaos.plugin.services import STORE
-from graphchaos.results import Finding
 
 _ONE_WRITER = (
     "The store has no transactions. Give each branch a key of its own, or return the changes as "
@@ -78,9 +78,9 @@ def _failures(evidence: Evidence) -> list[Failure]:
     return [failure for failure in evidence.failures if failure.request.service == STORE]
 
 
-def _races(evidence: Evidence, found: list[Difference]) -> list[Difference]:
+def _races(evidence: Evidence, found: list[ItemDifference]) -> list[ItemDifference]:
     changes = {
-        index: Change(
+        index: StateChange(
             [
                 run.reveal(c.arguments)
                 for run, c in zip(evidence.baseline.runs, each.runs, strict=False)
@@ -99,7 +99,7 @@ def _races(evidence: Evidence, found: list[Difference]) -> list[Difference]:
     ]
 
 
-def _is_last_word(evidence: Evidence, difference: Difference) -> bool:
+def _is_last_word(evidence: Evidence, difference: ItemDifference) -> bool:
     """Several branches may write it, each in full knowledge of the one before."""
     assert difference.now
     items, views = (
@@ -112,7 +112,7 @@ def _is_last_word(evidence: Evidence, difference: Difference) -> bool:
     return len(writers) > 1 and not is_raced and len(evidence.faults) == 1
 
 
-def _judge(evidence: Evidence, difference: Difference) -> Finding | None:
+def _judge(evidence: Evidence, difference: ItemDifference) -> Finding | None:
     usual, now = next(iter(difference.runs), None), difference.now
     call = now or usual
     assert call is not None
@@ -141,7 +141,7 @@ def _judge(evidence: Evidence, difference: Difference) -> Finding | None:
 
 
 def _cause(
-    evidence: Evidence, call: StoreCall, difference: Difference
+    evidence: Evidence, call: StoreCall, difference: ItemDifference
 ) -> tuple[str, str, list[events.Event | None]]:
     """The cause, the fix and the proof. With no fix, the difference is excused."""
     if race := overwrite_of(evidence, call.item):

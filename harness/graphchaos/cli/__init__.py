@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from graphchaos.cli import preparing, running
-from graphchaos.errors import HarnessError, UsageError, refuse_windows
+from graphchaos.common.errors import HarnessError, UsageError, refuse_windows
 from graphchaos.terminal.text import printable
 
 app = typer.Typer(

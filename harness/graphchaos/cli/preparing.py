@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from graphchaos.cli.running import Network, Python, Unconfined
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.runs.options import CHOICES, locate_python, require_choice
 from graphchaos.terminal.text import printable
 

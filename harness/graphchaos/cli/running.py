@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 from typer import Argument, Option
 
-from graphchaos.errors import HarnessError, UsageError
+from graphchaos.common.errors import HarnessError, UsageError
 from graphchaos.runs.options import Options
 from graphchaos.terminal.text import console, styled
 
 if TYPE_CHECKING:
-    from graphchaos.results import Run
-    from graphchaos.runs.session import Progress
+    from graphchaos.formats.results import Run
+    from graphchaos.runs.session import RunProgress
     from graphchaos.runs.worked_out import WorkedOut
     from graphchaos.scenario import Scenario
 
@@ -134,7 +134,7 @@ def run(
     prepare = _preparation(paths, options)
     from graphchaos.runs.session import run_scenarios
 
-    async def start(progress: Progress) -> tuple[Run, Path]:
+    async def start(progress: RunProgress) -> tuple[Run, Path]:
         return await run_scenarios(await prepare(), options, progress)
 
     _conduct(start, options)
@@ -191,7 +191,7 @@ def explore(
         exhaustive=exhaustive,
     )
 
-    async def start(progress: Progress) -> tuple[Run, Path]:
+    async def start(progress: RunProgress) -> tuple[Run, Path]:
         return await explore_scenarios(await prepare(), search, options, progress)
 
     _conduct(start, options)
@@ -203,7 +203,7 @@ def compare(
     max_slowdown: Slowdown = None,
 ) -> None:
     """Fail on what got worse between two runs."""
-    from graphchaos.results import EXIT_CODES
+    from graphchaos.formats.results import EXIT_CODES
     from graphchaos.runs.compare import compare_runs
     from graphchaos.runs.folder import read_run
     from graphchaos.terminal.tables import STYLES, print_comparison
@@ -232,14 +232,14 @@ def report(
 
 
 def _conduct(
-    start: Callable[[Progress], Coroutine[Any, Any, tuple[Run, Path]]], options: Options
+    start: Callable[[RunProgress], Coroutine[Any, Any, tuple[Run, Path]]], options: Options
 ) -> NoReturn:
     import asyncio
 
     from graphchaos.runs.session import Stopped
     from graphchaos.terminal.progress import ProgressBar
 
-    async def until_signalled(progress: Progress) -> tuple[Run, Path] | Stopped:
+    async def until_signalled(progress: RunProgress) -> tuple[Run, Path] | Stopped:
         task = asyncio.current_task()
         assert task is not None
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -7,9 +7,9 @@ import importlib.util
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, suppress
 
-from graphchaos.databases.base import Lease, Server
-from graphchaos.errors import UsageError
-from graphchaos.extras import PSYCOPG, install_command, install_extra
+from graphchaos.common.errors import UsageError
+from graphchaos.common.extras import PSYCOPG, install_command, install_extra
+from graphchaos.databases.base import DatabaseServer, Lease
 
 REDIS_POOL = "redis pool"  # A whole server for each trial.
 _NEEDS = {
@@ -24,7 +24,7 @@ class Databases:
     """The clients block, so each call runs on a thread, and ends even if the run is interrupted."""
 
     def __init__(self) -> None:
-        self._servers: dict[str, Server] = {}
+        self._servers: dict[str, DatabaseServer] = {}
         self._stack = ExitStack()
         self._preparing = asyncio.Lock()
 
@@ -82,18 +82,18 @@ class Databases:
         await asyncio.shield(asyncio.to_thread(self._stack.close))
 
 
-def _open(kind: str, stack: ExitStack) -> Server:
+def _open(kind: str, stack: ExitStack) -> DatabaseServer:
     if kind == "postgres":
-        from graphchaos.databases.postgres import Postgres
+        from graphchaos.databases.postgres import PostgresServer
 
-        return Postgres(stack)
+        return PostgresServer(stack)
     if kind == REDIS_POOL:
         from graphchaos.databases.redis_pool import RedisPool
 
         return RedisPool(stack)
-    from graphchaos.databases.redis import Redis
+    from graphchaos.databases.redis import RedisServer
 
-    return Redis(kind, stack)
+    return RedisServer(kind, stack)
 
 
 def _is_installed(module: str) -> bool:

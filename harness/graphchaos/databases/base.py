@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 from urllib.parse import quote
 
-from graphchaos.errors import HarnessError
+from graphchaos.common.errors import HarnessError
 
 CALL_TIMEOUT_S = 30
 CONNECT_TIMEOUT_S = 10
@@ -42,7 +42,7 @@ class Lease:
         }
 
 
-class Server(Protocol):
+class DatabaseServer(Protocol):
     is_users: bool  # We did not start it.
 
     def take(self, like: str = "") -> Lease:

@@ -11,8 +11,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from graphchaos.errors import UsageError
-from graphchaos.extras import install_extra
+from graphchaos.common.errors import UsageError
+from graphchaos.common.extras import install_extra
 from graphchaos.processes import container
 from graphchaos.processes.temporary_server import TemporaryServer
 

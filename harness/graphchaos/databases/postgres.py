@@ -18,6 +18,7 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
+from graphchaos.common.errors import UsageError
 from graphchaos.databases import local_servers
 from graphchaos.databases.base import (
     CALL_TIMEOUT_S,
@@ -27,7 +28,6 @@ from graphchaos.databases.base import (
     bracketed,
     reason,
 )
-from graphchaos.errors import UsageError
 
 VARIABLE = "CHAOS_POSTGRES_URL"
 _OLDEST = 13  # For DROP DATABASE … WITH (FORCE).
@@ -42,7 +42,7 @@ _HANG_UP = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname
 _HANG_UP_POLLS = 20
 
 
-class Postgres:
+class PostgresServer:
     def __init__(self, stack: ExitStack) -> None:
         self._run = f"graphchaos_{secrets.token_hex(8)}"
         self._numbers = itertools.count(1)

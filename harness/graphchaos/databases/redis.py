@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from graphchaos.common.errors import HarnessError, UsageError
 from graphchaos.databases import local_servers
 from graphchaos.databases.base import (
     CALL_TIMEOUT_S,
@@ -18,13 +19,12 @@ from graphchaos.databases.base import (
     bracketed,
     reason,
 )
-from graphchaos.errors import HarnessError, UsageError
 
 VARIABLE = "CHAOS_REDIS_URL"
 _MODULES = {"JSON": ("JSON.GET", "graphchaos"), "search": ("FT._LIST",)}
 
 
-class Redis:
+class RedisServer:
     """A trial's keys are those with its thread id in their name.
 
     Where the server is ours, a trial also gets a numbered database to itself. The `redis` saver

@@ -9,9 +9,9 @@ import os
 import socket
 from contextlib import ExitStack
 
+from graphchaos.common.errors import UsageError
 from graphchaos.databases import local_servers
 from graphchaos.databases.base import CALL_TIMEOUT_S, Lease, as_our_failure
-from graphchaos.errors import UsageError
 
 
 class RedisPool:

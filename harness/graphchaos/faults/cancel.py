@@ -7,14 +7,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from graphchaos import points
 from graphchaos.faults.kill import Then, kill_at
+from graphchaos.formats import points
+from graphchaos.formats.values import Invalid, PointName
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Diagnosis, HeldAgent, ProcessFault, Repetition, Work
 from graphchaos.plugin.services import ScenarioView
 from graphchaos.plugin.strategies import Addition, Survey, strategy
-from graphchaos.values import Invalid, PointName
 
 _UNFINISHED = (
     "A new input can meet a thread in any state that a run passes through. Do not count on what a "
@@ -92,8 +92,8 @@ def cancel(survey: Survey) -> Iterator[Addition]:
     tried = set()
     for arrival in survey.arrivals:
         point = arrival.point
-        is_start = point.name.startswith("node:") and point.name.endswith(":start")
-        is_effect = point.request in had_effect and point.name.endswith(":applied")
+        is_start = point.at.kind == "node" and point.at.edge == "start"
+        is_effect = point.request in had_effect and point.at.edge == "applied"
         place = point.turn, point.name, senders.get(point.request or 0)
         if (is_start or is_effect) and place not in tried:
             tried.add(place)
@@ -110,8 +110,8 @@ def next_input(survey: Survey) -> Iterator[Addition]:
     crashed = set() if len(scenario.modes) == 1 else set(range(last))
     for arrival in survey.arrivals:
         point = arrival.point
-        if point.name.startswith("interrupt:"):
+        if point.at.kind == "interrupt":
             yield Addition(NextInput(type="next_input", **arrival.this_point), arrival)
-        elif point.name.startswith("node:") and point.turn not in {last, *crashed}:
+        elif point.at.kind == "node" and point.turn not in {last, *crashed}:
             crashed.add(point.turn)
             yield Addition(kill_at(arrival, then="next_input"), arrival)

@@ -5,14 +5,14 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from graphchaos import points
+from graphchaos.formats import points
+from graphchaos.formats.values import Invalid
 from graphchaos.history import events
 from graphchaos.plugin.faults import (
     HeldAgent,
     ProcessFault,
 )
 from graphchaos.plugin.strategies import Addition, Arrival, Survey, strategy
-from graphchaos.values import Invalid
 
 
 class CheckpointError(ProcessFault):
@@ -37,12 +37,12 @@ def checkpointer(survey: Survey) -> Iterator[Addition]:
 
     Those are the writes that would have kept a change from being made again.
     """
-    writes = [a for a in survey.arrivals if _is_a_write(a) and a.point.name.endswith(":before")]
+    writes = [a for a in survey.arrivals if _is_a_write(a) and a.point.at.edge == "before"]
     chosen = [*writes[:1], *writes[-1:]]
     for node, t in _changes(survey):
         later = [write for write in writes if write.point.t >= t]
         own = (write for write in later if write.point.name == f"writes:{node}:before")
-        checkpoints = (write for write in later if write.point.name.startswith("checkpoint:"))
+        checkpoints = (write for write in later if write.point.at.kind == "checkpoint")
         chosen += filter(None, (next(own, None), next(checkpoints, None)))
     for arrival in {(a.point.name, a.nth): a for a in chosen}.values():
         yield Addition(CheckpointError(type="checkpoint_error", **arrival.this_point), arrival)

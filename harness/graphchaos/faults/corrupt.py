@@ -6,13 +6,13 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from graphchaos.formats.values import AnyCase, Invalid
 from graphchaos.gate.event_streams import is_stream
 from graphchaos.history import events, words
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Diagnosis, Exchange, RequestFault
 from graphchaos.plugin.services import HttpService, ScenarioView, Service
 from graphchaos.plugin.strategies import Addition, Survey, strategy
-from graphchaos.values import AnyCase, Invalid
 from graphchaos_fakes import Reply
 
 GENERIC = frozenset({"truncated", "html", "empty", "stall_stream"})
@@ -111,7 +111,7 @@ def corrupt(survey: Survey) -> Iterator[Addition]:
     Each kind is tried once for each node that it fits: the same code reads its other replies.
     """
     points = survey.history.of(events.PointReached)
-    had_effect = {point.request for point in points if point.name.endswith(":effect")}
+    had_effect = {point.request for point in points if point.at.edge == "effect"}
     tried = set()
     for arrival in survey.arrivals:
         request, reply = arrival.request, arrival.response

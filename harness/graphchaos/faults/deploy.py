@@ -5,13 +5,13 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from graphchaos import points
+from graphchaos.formats import points
+from graphchaos.formats.values import Invalid, PointName
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Diagnosis, HeldAgent, ProcessFault, Repetition, Work
 from graphchaos.plugin.services import Anchor, ScenarioView
 from graphchaos.plugin.strategies import Addition, Survey, strategy
-from graphchaos.values import Invalid, PointName
 
 _KEEP_NAMES = (
     "A saved thread names the nodes, keys and classes of the old graph. Keep each, or migrate the "
@@ -79,9 +79,9 @@ def deploy(survey: Survey) -> Iterator[Addition]:
     waits, one at each of its nodes.
     """
     old = survey.old_graph
-    waits = [each for each in survey.arrivals if each.point.name.startswith("interrupt:")]
+    waits = [each for each in survey.arrivals if each.point.at.kind == "interrupt"]
     firsts = {each.point.turn: each for each in reversed(survey.arrivals) if each.point.turn > 1}
-    starts = [each for each in survey.arrivals if each.point.name.endswith(":start")]
+    starts = [each for each in survey.arrivals if each.point.at.edge == "start"]
     for arrival in waits if waits or firsts else starts[1:] or starts:
         stated = {"type": "deploy", "from": old} | arrival.this_point
         yield Addition(Deploy.model_validate(stated), arrival)

@@ -8,12 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from graphchaos.faults.kill import kill_at
+from graphchaos.formats.values import AnyCase, Invalid
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Diagnosis, Exchange, Repetition, RequestFault, Work
 from graphchaos.plugin.services import ScenarioView
 from graphchaos.plugin.strategies import Addition, Arrival, Survey, strategy
-from graphchaos.values import AnyCase, Invalid
 
 _SAVE_FIRST = (
     "Have the model's reply saved before anything acts on it: call the model in a node of its "
@@ -81,7 +81,7 @@ def diverge(survey: Survey) -> Iterator[Addition]:
     or where an interrupt has it asked again.
     """
     history = survey.history
-    had_effect = {p.request for p in history.of(events.PointReached) if p.name.endswith(":effect")}
+    had_effect = {p.request for p in history.of(events.PointReached) if p.at.edge == "effect"}
     answered = {response.request for response in history.of(events.Response)}
     asked = [
         request
@@ -91,7 +91,7 @@ def diverge(survey: Survey) -> Iterator[Addition]:
     ]
     for arrival in survey.arrivals:
         point = arrival.point
-        if point.request not in had_effect or not point.name.endswith(":applied"):
+        if point.request not in had_effect or point.at.edge != "applied":
             continue
         before = [each for each in asked if each.turn == point.turn and each.t < point.t]
         for writes in ("landed", "lost") if survey.durability == "async" else ("landed",):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from graphchaos.formats.values import AnyCase, Duration, Invalid
 from graphchaos.plugin.faults import (
     HeldAgent,
     ProcessFault,
@@ -12,7 +13,6 @@ from graphchaos.plugin.faults import (
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.services import ScenarioView
 from graphchaos.plugin.strategies import Addition, Arrival, CrashState, Survey, strategy
-from graphchaos.values import AnyCase, Duration, Invalid
 
 Then = Annotated[Literal["resume", "next_input"], AnyCase]
 _SignalName = BeforeValidator(lambda name: str(name).strip().upper().removeprefix("SIG"))
@@ -79,7 +79,7 @@ def kill(survey: Survey) -> Iterator[Addition]:
     for arrival in survey.arrivals:
         yield Addition(kill_at(arrival), arrival, "landed", state=CrashState())
         # Under sync and async, a sibling can schedule a write while this task is held.
-        waits = arrival.point.name.startswith("interrupt:")
+        waits = arrival.point.at.kind == "interrupt"
         if (survey.durability in ("sync", "async") and not waits) or arrival.point.scheduled_writes:
             yield Addition(kill_at(arrival, writes="lost"), arrival, "lost", state=CrashState())
 

@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from graphchaos.formats.values import Duration
 from graphchaos.plugin.faults import (
     Exchange,
     RequestFault,
 )
-from graphchaos.values import Duration
 
 
 class Latency(RequestFault):

@@ -6,13 +6,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from graphchaos.formats.values import Duration, Invalid, Positive
 from graphchaos.history import events, words
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Diagnosis, Fault
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.services import CHECKPOINTER, ScenarioView, undeclared
 from graphchaos.plugin.strategies import Addition, Survey, strategy
-from graphchaos.values import Duration, Invalid, Positive
 
 _KIND = "sqlite"
 

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from graphchaos import branches
-from graphchaos.branches import Branch
+from graphchaos.formats import branches
+from graphchaos.formats.branches import Branch
+from graphchaos.formats.protocol import Waiting
+from graphchaos.formats.values import Count, Many, Positive, suggest
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Diagnosis, Repetition, Work
 from graphchaos.plugin.schedules import ORDER_ADVICE, Schedule, ScheduleFault
-from graphchaos.protocol import Waiting
-from graphchaos.values import Count, Many, Positive, suggest
 
 # How long, in one fan-out, the sleeps of those who go first may hold the others up. A sleeper may
 # be polling for one of them, and a call may have a timeout.

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphchaos import branches
 from graphchaos.faults.order import Order
+from graphchaos.formats import branches
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.strategies import Addition, Survey, strategy
@@ -91,7 +91,7 @@ def _pauses(fan_out: _FanOut, history: History) -> list[tuple[str, int]]:
     stored = history.of(events.StoreCall)
     calls: list[Call] = [*history.of(events.Request), *(c for c in stored if not c.is_request)]
     calls.sort(key=lambda call: call.t)
-    effects = {p.request for p in history.of(events.PointReached) if p.name.endswith(":effect")}
+    effects = {p.request for p in history.of(events.PointReached) if p.at.edge == "effect"}
     found: list[tuple[tuple[bool, ...], str, int]] = []
     copies: Counter[tuple[str, int]] = Counter()
     for name in random.Random(0).sample(fan_out.branches, len(fan_out.ranks)):

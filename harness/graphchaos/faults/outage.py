@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from graphchaos.formats.values import Duration
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Diagnosis, Exchange, RequestFault
 from graphchaos.plugin.strategies import Addition, Survey, strategy
-from graphchaos.values import Duration
 
 _USUAL_S = 15.0
 _MOST_REFUSALS = 200  # For an agent that retries with no wait.

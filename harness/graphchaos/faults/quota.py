@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from graphchaos.formats.values import Duration, Positive
 from graphchaos.plugin.faults import (
     Exchange,
     RequestFault,
 )
-from graphchaos.values import Duration, Positive
 
 
 class Quota(RequestFault):

@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from graphchaos import points
 from graphchaos.faults.second_worker import Overlap
+from graphchaos.formats import points
+from graphchaos.formats.values import Invalid, PointName
 from graphchaos.history.events import FaultFired
 from graphchaos.plugin.faults import HeldAgent, Repetition, Work
 from graphchaos.plugin.services import ScenarioView
 from graphchaos.plugin.strategies import Addition, Survey, strategy
-from graphchaos.values import Invalid, PointName
 
 
 class Resend(Overlap):

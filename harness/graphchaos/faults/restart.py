@@ -3,12 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
+from graphchaos.formats.values import Invalid
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Diagnosis, Server, ServerFault
 from graphchaos.plugin.services import HttpService, ScenarioView
 from graphchaos.plugin.strategies import Addition, Arrival, Survey, strategy
-from graphchaos.values import Invalid
 
 
 class Restart(ServerFault):
@@ -53,7 +53,7 @@ def restart(survey: Survey) -> Iterator[Addition]:
         name, turn = arrival.point.name, arrival.point.turn
         if turn > 1 and turn in (2, last):
             waits.setdefault(f"turn {turn}", (arrival, {"turn": turn}))
-        if name.startswith("interrupt:"):
+        if arrival.point.at.kind == "interrupt":
             waits.setdefault(name, (arrival, {"at": name, "nth": arrival.nth}))
     for name, service in survey.services.items():
         for arrival, moment in waits.values() if service.holds_sessions else ():

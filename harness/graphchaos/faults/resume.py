@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from graphchaos import points
+from graphchaos.formats import points
+from graphchaos.formats.values import Invalid, PointName
 from graphchaos.history.events import FaultFired
 from graphchaos.plugin.faults import HeldAgent, ProcessFault, Repetition, Work
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.services import ScenarioView
 from graphchaos.plugin.strategies import Addition, Survey, strategy
-from graphchaos.values import Invalid, PointName
 
 
 class Resume(ProcessFault):
@@ -25,7 +25,7 @@ class Resume(ProcessFault):
             yield Invalid("resume needs an interrupt:NAME point", "at")
 
     def probe(self) -> Probe:
-        return Probe("graphchaos.worker.graph.caller:answer_plainly")
+        return Probe("graphchaos.worker.probes.plain_answers:install")
 
     async def strike(self, agent: HeldAgent) -> None:
         agent.withhold_answer()

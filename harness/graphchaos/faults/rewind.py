@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from graphchaos.formats.values import Positive, suggest
 from graphchaos.history.events import FaultFired, NodeStarted
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Repetition, TurnFault, Work
 from graphchaos.plugin.probes import Probe
-from graphchaos.values import Positive, suggest
 
 
 class Rewind(TurnFault):

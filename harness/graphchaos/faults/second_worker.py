@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from graphchaos import points
+from graphchaos.formats import points
 from graphchaos.history.events import FaultFired
 from graphchaos.plugin.faults import (
     HeldAgent,

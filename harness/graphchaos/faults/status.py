@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from graphchaos.formats.values import Duration
 from graphchaos.plugin.faults import (
     Exchange,
     RequestFault,
 )
 from graphchaos.plugin.strategies import Addition, Survey, strategy
-from graphchaos.values import Duration
 
 
 class Status(RequestFault):

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from graphchaos.formats.values import AnyCase, Count, Invalid, suggest
 from graphchaos.plugin.faults import Link, LinkFault, Passage
-from graphchaos.values import AnyCase, Count, Invalid, suggest
 
 # Toxiproxy leaves a misspelt attribute at zero and says nothing, so we check them.
 _ATTRIBUTES = {

@@ -11,16 +11,16 @@ import ssl
 from collections.abc import Callable, Mapping
 
 from graphchaos.gate.port import Port, reset
-from graphchaos.network.base import Link
+from graphchaos.network.base import ProxyLink
 from graphchaos.processes.ports import LOOPBACK, refusing
 
 
-class Front(Port, Link):
+class TlsFront(Port, ProxyLink):
     """A link that passes plain text to and from the link behind it."""
 
-    def __init__(self, behind: Link, tls: Callable[[], ssl.SSLContext], port: int = 0) -> None:
+    def __init__(self, behind: ProxyLink, tls: Callable[[], ssl.SSLContext], port: int = 0) -> None:
         Port.__init__(self, tls, port)
-        Link.__init__(self, LOOPBACK, self.port)
+        ProxyLink.__init__(self, LOOPBACK, self.port)
         self._behind = behind
         self._cuts: set[str] = set()
         self._closed = False

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 import h11
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.gate.client import Client
 from graphchaos.gate.headers import decoded, folded, unfolded
 from graphchaos.gate.port import Port, reset
@@ -39,10 +39,10 @@ class Listener(Port):
         self.on_problem = on_problem
 
     def _protocol(self) -> asyncio.Protocol:
-        return _Connection(self)
+        return _HttpConnection(self)
 
 
-class _Connection(asyncio.Protocol):
+class _HttpConnection(asyncio.Protocol):
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
         self._parser = h11.Connection(h11.SERVER)
@@ -121,7 +121,7 @@ class _Connection(asyncio.Protocol):
 
 
 class _HttpClient(Client):
-    def __init__(self, connection: _Connection, head: h11.Request, keep_alive: bool) -> None:
+    def __init__(self, connection: _HttpConnection, head: h11.Request, keep_alive: bool) -> None:
         super().__init__()
         self._connection = connection
         self._head_only = head.method == b"HEAD"

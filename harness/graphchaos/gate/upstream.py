@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 from urllib.parse import urlsplit
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.gate.headers import decoded, folded, unfolded
 from graphchaos_fakes import Reply, Request
 

@@ -6,7 +6,7 @@ import hashlib
 import re
 from typing import Any
 
-from graphchaos.paths import dig
+from graphchaos.formats.paths import dig
 
 MARK_CHARS = 64  # Room enough for a mark, so text no longer than this gains nothing by a cut.
 _MARK = re.compile(r"<cut short: [0-9a-f]{16}>$")

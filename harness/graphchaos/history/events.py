@@ -9,6 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from graphchaos.formats.points import Point
+
 EVENT_TYPES: dict[str, type[Event]] = {}
 UNSEEN = "UNSEEN"  # The method of a write that was noticed afterwards. Process 0 is nobody known.
 
@@ -210,6 +212,10 @@ class Write(Event, type="write"):
     # those that are still read once that has a child, as a `DeltaChannel`'s are.
     follows: str | None = None
 
+    @property
+    def is_checkpoint(self) -> bool:
+        return self.name.startswith("checkpoint:")
+
 
 @dataclass(kw_only=True)
 class PointReached(Event, type="point"):
@@ -218,6 +224,10 @@ class PointReached(Event, type="point"):
     scheduled_writes: int = 0  # Since this invocation began. With none, none can be lost.
     waiting_tasks: int = 0  # They are ready, and start once this one waits.
     touches: int = 0  # Not at a service's point: the process's sleeps, file writes and commits.
+
+    @property
+    def at(self) -> Point:
+        return Point.named(self.name)
 
 
 @dataclass(kw_only=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphchaos import limits
+from graphchaos.formats import limits
 
 # Kept until redaction, so that a secret which straddles the limit is still recognised.
 _MARGIN = 500

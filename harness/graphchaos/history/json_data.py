@@ -12,7 +12,7 @@ from collections import UserList, deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.history.cuts import MARK_CHARS, cut
 
 _DEEPEST = 40

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from graphchaos import points
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.history import strict_json
 from graphchaos.history.events import EVENT_TYPES, Event, PointReached
 
@@ -59,7 +58,7 @@ class History:
 
 def arrivals_at(point: str, history: History) -> list[PointReached]:
     """`point` is as a fault names it, so it may have a `*`."""
-    return [each for each in history.of(PointReached) if point in points.names_of(each.name)]
+    return [each for each in history.of(PointReached) if point in each.at.names]
 
 
 def _event(saved: dict[str, Any]) -> Event:

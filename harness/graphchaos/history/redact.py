@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote_plus
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.history import events
 from graphchaos.history.secret_names import DESCRIPTIONS, is_count, is_secret_field
 from graphchaos.history.secret_names import is_secret_setting as is_secret_setting

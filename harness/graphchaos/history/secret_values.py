@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.history.secret_names import is_bare_name
 from graphchaos.history.secret_text import MASK, ORDINARY, SCHEME
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
+from graphchaos.formats.paths import leaves
 from graphchaos.history import events
-from graphchaos.paths import leaves
 
 _HOW = {
     "input": "turn {turn} begins",

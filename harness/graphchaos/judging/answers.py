@@ -6,10 +6,10 @@ import functools
 import re
 from collections.abc import Mapping
 
+from graphchaos.formats.results import Answer
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.history.redact import REDACTED, without_digests
-from graphchaos.results import Answer
 
 
 def subject_of(record: events.Effect | events.Outlet) -> str:

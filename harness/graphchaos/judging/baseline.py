@@ -9,7 +9,7 @@ from functools import cached_property
 from graphchaos.history.events import Doubt, PointReached
 from graphchaos.judging.applied import Applied, applied_in
 from graphchaos.judging.history_view import HistoryView
-from graphchaos.judging.variation import Template
+from graphchaos.judging.variation import TextTemplate
 
 _MOST_TWINS = 50  # Pairing effects that come in any order takes quadratic time.
 
@@ -19,7 +19,7 @@ class Expected:
     """One of the baseline's effects."""
 
     runs: list[Applied]  # As each run of the baseline applied it.
-    template: Template
+    template: TextTemplate
 
     @property
     def usual(self) -> Applied:
@@ -66,7 +66,7 @@ class Baseline:
         firsts = applied_in(self.first)
         twins = [_twins(firsts, applied_in(run)) for run in self.runs[1:]]
         rows = ([first, *(each.get(first, first) for each in twins)] for first in firsts)
-        return [Expected(row, Template([each.identity for each in row])) for row in rows]
+        return [Expected(row, TextTemplate([each.identity for each in row])) for row in rows]
 
 
 def _is_whole(view: HistoryView) -> bool:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from graphchaos.formats.paths import dig, entries
 from graphchaos.history import events
 from graphchaos.judging.failures import Failure
 from graphchaos.judging.history_view import HistoryView, names
-from graphchaos.paths import dig, entries
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from graphchaos.formats.paths import MISSING, dig
+from graphchaos.formats.results import Citation, Finding
 from graphchaos.history import events, words
 from graphchaos.history.log import History
 from graphchaos.judging.alternative import Alternative
@@ -24,11 +26,9 @@ from graphchaos.judging.renumbering import (
 )
 from graphchaos.judging.reordering import Reordering
 from graphchaos.judging.retry_finder import Retry, retries_in
-from graphchaos.paths import MISSING, dig
 from graphchaos.plugin.checks import NoEvidence
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.services import Service
-from graphchaos.results import Citation, Finding
 from graphchaos.scenario import Scenario
 from graphchaos.scenario.secrets import secrets_of
 

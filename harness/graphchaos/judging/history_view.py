@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from graphchaos.formats.paths import MISSING, dig
+from graphchaos.formats.results import Answer
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.history.redact import Hidden
 from graphchaos.judging.answers import answer_for, counted_effects, subject_of
 from graphchaos.judging.attempts import Attempt, attempts_in
-from graphchaos.judging.times import Span
-from graphchaos.paths import MISSING, dig
-from graphchaos.results import Answer
+from graphchaos.judging.times import TimeSpan
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class HistoryView:
     def requests(self) -> dict[int, events.Request]:
         return {request.id: request for request in self.history.of(events.Request)}
 
-    def span_until(self, event: events.Event) -> Span:
+    def span_until(self, event: events.Event) -> TimeSpan:
         wall = self.history.of(events.TrialStarted)[0].wall
         moved = [0.0, *(start.calendar_s for start in self.history.of(events.ProcessStarted))]
-        return Span(wall + min(moved), wall + event.t + max(moved))
+        return TimeSpan(wall + min(moved), wall + event.t + max(moved))
 
     @cached_property
     def timeout(self) -> events.TrialEnded | None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
+from graphchaos.formats.results import Finding, Question, Verdict
 from graphchaos.history import events
 from graphchaos.judging.evidence import Evidence
 from graphchaos.plugin.checks import NoEvidence, Unanswered, Unproven
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.registry import mishap
-from graphchaos.results import Finding, Question, Verdict
 
 
 @dataclass

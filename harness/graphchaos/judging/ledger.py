@@ -11,12 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
-from graphchaos.hints import UNDOING
+from graphchaos.common.hints import UNDOING
 from graphchaos.history import events
 from graphchaos.judging.applied import Applied, applied_in
 from graphchaos.judging.baseline import Baseline, Expected
 from graphchaos.judging.history_view import HistoryView
-from graphchaos.judging.variation import Ids, Template
+from graphchaos.judging.variation import Ids, TextTemplate
 
 _MOST_LOOKED_BACK = 200  # A flood of effects must not take quadratic time.
 # An effect takes the place that its own task had in the baseline, else its node's, else any.
@@ -220,7 +220,7 @@ class Ledger:
 
     def _is_resent(self, extra: Applied, again: Applied) -> bool:
         """A second apology is no duplicate if it answers a second failure."""
-        differing = set(Template([extra.identity] * 2).differences(again.identity))
+        differing = set(TextTemplate([extra.identity] * 2).differences(again.identity))
         for expected in self._expected[_operation(extra)]:
             differing -= expected.template.varying_in(extra.identity, again.identity)
         if differing:

@@ -9,7 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import cast
 
-from graphchaos.hints import UNDOING
+from graphchaos.common.hints import UNDOING
+from graphchaos.formats.paths import is_excluded
+from graphchaos.formats.results import Answer, Question
 from graphchaos.history import events
 from graphchaos.history.events import Effect, Outlet, Request
 from graphchaos.judging.answers import subject_of
@@ -17,8 +19,6 @@ from graphchaos.judging.applied import Applied
 from graphchaos.judging.evidence import Evidence
 from graphchaos.judging.ledger import Duplicate, Shortfall
 from graphchaos.judging.shapes import UUID, Fixed
-from graphchaos.paths import is_excluded
-from graphchaos.results import Answer, Question
 
 _UNREAD = "was written again, and we cannot read what it holds"
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from graphchaos.formats.results import Outcome
 from graphchaos.history import events
 from graphchaos.judging.applied import route
 from graphchaos.judging.evidence import Evidence
 from graphchaos.judging.failures import Failure, same_call
 from graphchaos.judging.history_view import HistoryView
-from graphchaos.results import Outcome
 
 
 @dataclass(frozen=True)

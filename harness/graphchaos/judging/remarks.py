@@ -6,6 +6,7 @@ import hashlib
 import re
 from collections import Counter
 
+from graphchaos.formats.paths import leaves
 from graphchaos.history import words
 from graphchaos.history.redact import without_digests
 from graphchaos.judging.baseline import Expected
@@ -13,7 +14,6 @@ from graphchaos.judging.evidence import Evidence
 from graphchaos.judging.shapes import UUID
 from graphchaos.judging.times import EPOCH
 from graphchaos.judging.variation import without_ids
-from graphchaos.paths import leaves
 
 _MOST = 20
 _LONGEST = 300

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from graphchaos.formats.paths import leaves
 from graphchaos.history import events
 from graphchaos.judging import times
 from graphchaos.judging.applied import Applied, route
@@ -21,7 +22,6 @@ from graphchaos.judging.attempts import Attempt
 from graphchaos.judging.baseline import Baseline
 from graphchaos.judging.history_view import HistoryView
 from graphchaos.judging.ledger import Ledger, Shortfall
-from graphchaos.paths import leaves
 
 _MOMENT = re.compile(f"{times.STAMP}|{times.EPOCH}")
 _WORD = re.compile(r"[\w@-]+(?:\.[\w@-]+)*")
@@ -32,7 +32,7 @@ Trade = tuple[str, str]  # A word of the baseline's, and the one that stands for
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class StateChange:
     runs: Sequence[Any]  # Some data, as each run of the baseline had it.
     now: Any
     branch: str = ""  # The one that made it.
@@ -45,7 +45,7 @@ class Reordering:
     def harmful(self, shortfalls: list[Shortfall], ledger: Ledger) -> list[Shortfall]:
         left = [each for each in shortfalls if not self._is_done_by_another(each, ledger)]
         changes = {
-            index: Change(
+            index: StateChange(
                 [run.identity.leaves for run in each.missing.runs],
                 each.instead.identity.leaves,
                 each.instead.request.branch,
@@ -69,7 +69,7 @@ class Reordering:
             return twin_in_baseline(shortfall, ledger) is not None
         return not _acted(self._view, usual) and not _acted(self._usual, instead)
 
-    def races(self, changes: Iterable[Change]) -> list[Change]:
+    def races(self, changes: Iterable[StateChange]) -> list[StateChange]:
         """Those that the order alone does not account for."""
         steadied = {each: _without_measurements(each) for each in changes}
         left = [each for each, steady in steadied.items() if not self._is_alike(steady)]
@@ -82,7 +82,7 @@ class Reordering:
             return []
         return [each for each in left if not self._saw_otherwise(each.branch)]
 
-    def _is_alike(self, change: Change) -> bool:
+    def _is_alike(self, change: StateChange) -> bool:
         was, now = leaves(change.runs[0]), leaves(change.now)
         steady = self._known_words(change)
         wanted = _unordered(was, steady)
@@ -103,7 +103,7 @@ class Reordering:
             )
         )
 
-    def _swapped_words(self, change: Change) -> tuple[Counter[str], Counter[str]]:
+    def _swapped_words(self, change: StateChange) -> tuple[Counter[str], Counter[str]]:
         was, now, steady = leaves(change.runs[0]), leaves(change.now), self._known_words(change)
         gone: Counter[str] = Counter()
         come: Counter[str] = Counter()
@@ -121,7 +121,7 @@ class Reordering:
         return gone, come
 
     def _are_counted_out(
-        self, swapped: set[str], swaps: Mapping[Change, tuple[Counter[str], Counter[str]]]
+        self, swapped: set[str], swaps: Mapping[StateChange, tuple[Counter[str], Counter[str]]]
     ) -> bool:
         """Numbers in a row, from a counter that we cannot see: in the process, or in a table."""
         numbered = [found for word in swapped if (found := _NUMBERED.fullmatch(word))]
@@ -166,7 +166,7 @@ class Reordering:
         both = {was for was, _ in read} & {now for _, now in read}
         return trades | {pair for pair in read if both.issuperset(pair)}
 
-    def _known_words(self, change: Change) -> set[str]:
+    def _known_words(self, change: StateChange) -> set[str]:
         """Those that mean something: the same in every run, or handed out by a service."""
         runs = (leaves(run).values() for run in change.runs)
         steady = set.intersection(*({w for leaf in run for w in _words(leaf)} for run in runs))
@@ -227,7 +227,7 @@ def twin_in_baseline(shortfall: Shortfall, ledger: Ledger) -> Applied | None:
     return None
 
 
-def _without_measurements(change: Change) -> Change:
+def _without_measurements(change: StateChange) -> StateChange:
     """A duration differs in every run, in whichever item of a list it has ended up."""
     first, *others = runs = [leaves(run) for run in change.runs]
     varying = {
@@ -242,13 +242,13 @@ def _without_measurements(change: Change) -> Change:
         }
         return flat | dict.fromkeys(is_measured, 0.0)
 
-    return Change(list(map(steadied, runs)), steadied(leaves(change.now)), change.branch)
+    return StateChange(list(map(steadied, runs)), steadied(leaves(change.now)), change.branch)
 
 
 def _acted(view: HistoryView, like: Applied) -> bool:
     """Whether that branch did, in this run, something of that kind."""
     # What a service keeps has one effect, of its last writer. The points show the others.
-    points = (p for p in view.history.of(events.PointReached) if p.name.endswith(":effect"))
+    points = (p for p in view.history.of(events.PointReached) if p.at.edge == "effect")
     ids = {point.request for point in points} | {e.request for e in view.history.of(events.Effect)}
     acts = (view.requests.get(id or 0) for id in ids)
     return any(_asked(request) == _asked(like.request) for request in acts if request)

@@ -13,7 +13,7 @@ from graphchaos.history.events import Event, Request
 from graphchaos.judging.attempts import Attempt
 from graphchaos.judging.baseline import Baseline
 from graphchaos.judging.history_view import HistoryView
-from graphchaos.judging.variation import Sample, Template, sample
+from graphchaos.judging.variation import Sample, TextTemplate, sample
 
 _MOST_UNRETRIED = 200
 _MOST_TO_ONE_PATH = 50  # Telling a baseline's requests apart takes quadratic time.
@@ -90,20 +90,20 @@ class _Sameness:
         template = self._template(first.id)
         return template is not None and template is self._template(second.id)
 
-    def _find_template(self, request_id: int) -> Template | None:
+    def _find_template(self, request_id: int) -> TextTemplate | None:
         request = self._view.requests[request_id]
         patterns = self._patterns(_route(request))
         content = _content(request, self._view) if patterns else None
         return next((pattern for pattern in patterns if content and pattern.fits(content)), None)
 
-    def _find_patterns(self, route: Route) -> list[Template]:
+    def _find_patterns(self, route: Route) -> list[TextTemplate]:
         """One for each request of the baseline that varies, and is still unlike all the others."""
         (first, ones), (second, others) = ((run, routes[route]) for run, routes in self._runs)
         if len(ones) != len(others) or len(ones) > _MOST_TO_ONE_PATH:
             return []
         contents = [_content(request, first) for request in ones]
         patterns = [
-            Template([content, _content(other, second)])
+            TextTemplate([content, _content(other, second)])
             for one, content, other in zip(ones, contents, others, strict=True)
             if one.fingerprint != other.fingerprint and not one.body.endswith("…")  # Seen whole.
         ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from graphchaos.judging import times
-from graphchaos.judging.times import Moment, Span
+from graphchaos.judging.times import Moment, TimeSpan
 
 UUID = r"(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _GAP = r"\s,;/()\[\]{}\"'=&?#"
@@ -47,7 +47,7 @@ Bindings = list[tuple[Variable, str]]
 
 
 class Shape(Protocol):
-    def match(self, value: Any, span: Span) -> Bindings | None:
+    def match(self, value: Any, span: TimeSpan) -> Bindings | None:
         """None if it does not fit, else what each variable stands for in it."""
 
 
@@ -60,7 +60,7 @@ def equal(first: Any, second: Any) -> bool:
 class Fixed:
     value: Any
 
-    def match(self, value: Any, span: Span) -> Bindings | None:
+    def match(self, value: Any, span: TimeSpan) -> Bindings | None:
         return [] if equal(value, self.value) else None
 
 
@@ -68,7 +68,7 @@ class Fixed:
 class OfType:
     types: frozenset[type]
 
-    def match(self, value: Any, span: Span) -> Bindings | None:
+    def match(self, value: Any, span: TimeSpan) -> Bindings | None:
         return [] if type(value) in self.types else None
 
 
@@ -76,7 +76,7 @@ class OfType:
 class CalendarField:
     usual: Any
 
-    def match(self, value: Any, span: Span) -> Bindings | None:
+    def match(self, value: Any, span: TimeSpan) -> Bindings | None:
         return [] if equal(value, self.usual) or times.is_calendar_field(value, span) else None
 
 
@@ -89,7 +89,7 @@ class Text:
     is_number: bool
     is_one_variable: bool
 
-    def match(self, value: Any, span: Span) -> Bindings | None:
+    def match(self, value: Any, span: TimeSpan) -> Bindings | None:
         if not (_is_number(value) if self.is_number else isinstance(value, str)):
             return None
         found = self.pattern.fullmatch(str(value))
@@ -106,7 +106,7 @@ class Text:
         return bindings
 
 
-def shape_of(values: Sequence[Any], spans: Sequence[Span]) -> Shape:
+def shape_of(values: Sequence[Any], spans: Sequence[TimeSpan]) -> Shape:
     """A third value, if there is one, is from a run on another date."""
     same = all(equal(value, values[0]) for value in values)
     is_number = all(map(_is_number, values))
@@ -198,7 +198,7 @@ def _varies(column: Column) -> bool:
 
 
 def _parts(
-    columns: list[Column], spans: Sequence[Span]
+    columns: list[Column], spans: Sequence[TimeSpan]
 ) -> Iterator[tuple[Column, Moment | Variable | None]]:
     for stretch in _stretches(columns):
         joined = tuple(map("".join, zip(*stretch, strict=True)))

@@ -10,13 +10,13 @@ from graphchaos.history import events
 from graphchaos.history.events import StoreCall
 from graphchaos.judging.baseline import Baseline
 from graphchaos.judging.history_view import HistoryView
-from graphchaos.judging.variation import Sample, Template, sample, without_ids
+from graphchaos.judging.variation import Sample, TextTemplate, sample, without_ids
 
 _MOST_COMPARED = 200  # Pairing the items of a namespace takes quadratic time.
 
 
 @dataclass(frozen=True)
-class Difference:
+class ItemDifference:
     """An item is lost, surplus or changed. Each call is the last that wrote it."""
 
     runs: list[StoreCall]  # In each run of the baseline. Empty for a surplus.
@@ -44,7 +44,7 @@ def _held(view: HistoryView) -> dict[str, list[StoreCall]]:
     return held
 
 
-def differences(view: HistoryView, baseline: Baseline) -> Iterator[Difference]:
+def differences(view: HistoryView, baseline: Baseline) -> Iterator[ItemDifference]:
     usual, found = [_held(run) for run in baseline.runs], _held(view)
     for namespace in dict.fromkeys([*usual[0], *found]):
         runs = [(run, held[namespace]) for run, held in zip(baseline.runs, usual, strict=True)]
@@ -59,7 +59,9 @@ def differences(view: HistoryView, baseline: Baseline) -> Iterator[Difference]:
                 keyed.get(first.item, calls[place])
                 for keyed, (_, calls) in zip(by_key, runs, strict=True)
             ]
-            template = Template([_sample(run, c) for (run, _), c in zip(runs, twins, strict=True)])
+            template = TextTemplate(
+                [_sample(run, c) for (run, _), c in zip(runs, twins, strict=True)]
+            )
             options = [left[first.item]] if first.item in left else list(left.values())
             fits = (c for c in options[:_MOST_COMPARED] if template.fits(_sample(view, c)))
             if same := next(fits, None):
@@ -68,8 +70,8 @@ def differences(view: HistoryView, baseline: Baseline) -> Iterator[Difference]:
                 missing.append(twins)
         changed = [left.pop(twins[0].item, None) for twins in missing]
         for twins, now in zip(missing, changed, strict=True):
-            yield Difference(twins, now or (left.pop(next(iter(left))) if left else None))
-        yield from (Difference([], surplus) for surplus in left.values())
+            yield ItemDifference(twins, now or (left.pop(next(iter(left))) if left else None))
+        yield from (ItemDifference([], surplus) for surplus in left.values())
 
 
 def _sample(view: HistoryView, call: StoreCall) -> Sample:

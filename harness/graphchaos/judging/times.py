@@ -22,17 +22,17 @@ _PACKED = re.compile(r"20\d{10}(\d\d)?")
 _DATE_LIKE = re.compile(r"\d\D+\d|\d{6}|[A-Za-z]{3}\W+\d|\d\W+[A-Za-z]{3}")
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     """When a value can have been made: from the trial's start until it was seen. Epoch seconds."""
 
     start: float
     end: float
 
 
-_Reader = Callable[[str, Span], float | None]
+_Reader = Callable[[str, TimeSpan], float | None]
 
 
-def _exact(text: str, _: Span) -> float | None:
+def _exact(text: str, _: TimeSpan) -> float | None:
     if re.fullmatch(EPOCH, text):
         return float(text) / 10.0 ** (len(text.partition(".")[0]) - 10)
     try:
@@ -42,7 +42,7 @@ def _exact(text: str, _: Span) -> float | None:
     return _seconds(stamp) if stamp else None
 
 
-def _as_people_write(text: str, span: Span, *, dayfirst: bool) -> float | None:
+def _as_people_write(text: str, span: TimeSpan, *, dayfirst: bool) -> float | None:
     from dateutil import parser
 
     today = datetime.datetime.fromtimestamp(span.end // DAY_S * DAY_S, datetime.UTC)
@@ -67,17 +67,17 @@ class Moment:
     latest_s: float
     period_s: float | None = None  # For a time of day with no date.
 
-    def fits(self, text: str, span: Span) -> bool:
+    def fits(self, text: str, span: TimeSpan) -> bool:
         values = (read(text, span) for read in self.readers)
         return any(value is not None and self._is_near(value, span) for value in values)
 
-    def _is_near(self, value: float, span: Span) -> bool:
+    def _is_near(self, value: float, span: TimeSpan) -> bool:
         width = self.latest_s - self.earliest_s + span.end - span.start
         beyond = value - span.start - self.earliest_s
         return 0 <= (beyond % self.period_s if self.period_s else beyond) <= width
 
 
-def moment(texts: Sequence[str], spans: Sequence[Span]) -> Moment | None:
+def moment(texts: Sequence[str], spans: Sequence[TimeSpan]) -> Moment | None:
     """What several runs wrote in one place, if it is a time that follows the clock."""
     if all(_exact(text, span) for text, span in zip(texts, spans, strict=True)):
         return _following_the_clock(_exact, texts, spans, None)
@@ -93,7 +93,7 @@ def moment(texts: Sequence[str], spans: Sequence[Span]) -> Moment | None:
 
 
 def _following_the_clock(
-    read: _Reader, texts: Sequence[str], spans: Sequence[Span], period_s: float | None
+    read: _Reader, texts: Sequence[str], spans: Sequence[TimeSpan], period_s: float | None
 ) -> Moment | None:
     values = [v for text, span in zip(texts, spans, strict=True) if (v := read(text, span))]
     if len(values) < len(texts):
@@ -104,7 +104,9 @@ def _following_the_clock(
         return None
     rounding = (unit for unit in _UNITS_S if steps and all(step % unit == 0 for step in steps))
     slack_s = next(rounding, 0) + _SLACK_S
-    offsets = [Span(v - span.end, v - span.start) for v, span in zip(values, spans, strict=True)]
+    offsets = [
+        TimeSpan(v - span.end, v - span.start) for v, span in zip(values, spans, strict=True)
+    ]
     first = Moment((read,), offsets[0].start - slack_s, offsets[0].end + slack_s, period_s)
     if all(map(first.fits, texts, spans)):
         return first
@@ -113,7 +115,7 @@ def _following_the_clock(
     return None
 
 
-def is_calendar_field(number: object, span: Span) -> bool:
+def is_calendar_field(number: object, span: TimeSpan) -> bool:
     """Whether it is the hour, the minute, the day or the like, at some time in the span."""
     moments = (*range(int(span.start), int(span.end), 60)[: 24 * 60], span.end)
     return any(number in read(at)[:8] for at in moments for read in (time.gmtime, time.localtime))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from graphchaos.formats.results import TokenUse
 from graphchaos.history.events import Tokens
 from graphchaos.judging.evidence import Evidence
-from graphchaos.results import TokenUse
 
 
 def token_use(evidence: Evidence) -> dict[str, TokenUse] | None:

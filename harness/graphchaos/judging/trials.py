@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphchaos.formats.results import Trial
 from graphchaos.history import events
 from graphchaos.judging.baseline import Baseline
 from graphchaos.judging.evidence import Evidence
@@ -10,7 +11,6 @@ from graphchaos.judging.figures import figures
 from graphchaos.judging.history_view import HistoryView
 from graphchaos.judging.judge import Judgement, fired_counts, judge, why_unfired
 from graphchaos.plugin.faults import Fault
-from graphchaos.results import Trial
 from graphchaos.scenario import Scenario
 
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from graphchaos.formats.paths import MISSING, leaves
 from graphchaos.judging.shapes import UUID, Bindings, Fixed, Shape, Text, Variable, shape_of
-from graphchaos.judging.times import Span
-from graphchaos.paths import MISSING, leaves
+from graphchaos.judging.times import TimeSpan
 
 Flat = dict[str, Any]
 
@@ -22,10 +22,10 @@ _ID = re.compile(rf"{UUID}|(?<![\w-])(?=[a-zA-Z_-]*\d)[\w-]{{12,}}")
 
 class Sample(NamedTuple):
     leaves: Flat
-    span: Span
+    span: TimeSpan
 
 
-def sample(data: Any, span: Span) -> Sample:
+def sample(data: Any, span: TimeSpan) -> Sample:
     return Sample(leaves(None if data is MISSING else data), span)
 
 
@@ -55,7 +55,7 @@ class Ids:
                 self._owners[value] = variable
 
 
-class Template:
+class TextTemplate:
     """What some data was like in each run with no faults."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:

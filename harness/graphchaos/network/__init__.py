@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.network.base import GET_TOXIPROXY, Network
 
 SERVER = "toxiproxy-server"

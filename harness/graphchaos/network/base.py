@@ -13,7 +13,7 @@ GET_TOXIPROXY = (
 )
 
 
-class Link:
+class ProxyLink:
     """One trial's way to one server. This one is direct, and takes no faults."""
 
     def __init__(self, host: str, port: int) -> None:
@@ -45,9 +45,9 @@ class Network:
     name = "direct"
     takes_link_faults = False
 
-    def link(self, host: str, port: int, listen: int = 0) -> Link:
+    def link(self, host: str, port: int, listen: int = 0) -> ProxyLink:
         """`listen` is the proxy's own port, where there is a proxy. Default: any free one."""
-        return Link(host, port)
+        return ProxyLink(host, port)
 
     def close(self) -> None:
         pass

@@ -6,8 +6,8 @@ import os
 import socket
 from contextlib import ExitStack
 
-from graphchaos.errors import HarnessError, UsageError
-from graphchaos.extras import install_extra
+from graphchaos.common.errors import HarnessError, UsageError
+from graphchaos.common.extras import install_extra
 from graphchaos.network.toxiproxy import Toxiproxy
 from graphchaos.processes import container
 from graphchaos.processes.temporary_server import TemporaryServer

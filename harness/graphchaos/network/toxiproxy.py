@@ -17,8 +17,8 @@ import toxiproxy
 import toxiproxy.api
 from toxiproxy.exceptions import InvalidToxic, NotFound, ProxyExists
 
-from graphchaos.errors import HarnessError, UsageError
-from graphchaos.network.base import Link, Network, free_port
+from graphchaos.common.errors import HarnessError, UsageError
+from graphchaos.network.base import Network, ProxyLink, free_port
 from graphchaos.processes.guard import Guarded
 from graphchaos.processes.ports import LOOPBACK, refusing
 
@@ -82,7 +82,7 @@ class Toxiproxy(Network):
         finally:
             _TRANSPORT.address = None
 
-    def link(self, host: str, port: int, listen: int = 0) -> Link:
+    def link(self, host: str, port: int, listen: int = 0) -> ProxyLink:
         with self.talking():
             name = f"graphchaos-{uuid.uuid4().hex}"
             return _Proxy(self, self._client.create(f"{host}:{port}", name, f"{LOOPBACK}:{listen}"))
@@ -133,7 +133,7 @@ class LocalToxiproxy(Toxiproxy):
         self._server.stop()
 
 
-class _Proxy(Link):
+class _Proxy(ProxyLink):
     def __init__(self, network: Toxiproxy, proxy: Any) -> None:
         super().__init__(LOOPBACK, int(proxy.listen.rpartition(":")[2]))
         self._network = network

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from importlib.metadata import PackageNotFoundError, version
 from typing import Literal, NamedTuple
 
+from graphchaos.common.errors import HarnessError, UsageError
+from graphchaos.common.extras import PSYCOPG, install_command, install_extra
 from graphchaos.databases.local_servers import postgres_binaries
-from graphchaos.errors import HarnessError, UsageError
-from graphchaos.extras import PSYCOPG, install_command, install_extra
 from graphchaos.network import SERVER, open_network
 from graphchaos.network.base import GET_TOXIPROXY
 from graphchaos.processes import interpreter
@@ -30,17 +30,17 @@ _EXTRAS = {
 }
 
 
-class Part(NamedTuple):
+class Diagnosis(NamedTuple):
     # What is missing is optional. What is broken would stop a run.
     state: Literal["ok", "missing", "broken"]
     name: str
     detail: str
 
 
-def examine(python: str | None = None) -> Iterator[Part]:
+def examine(python: str | None = None) -> Iterator[Diagnosis]:
     found = interpreter.examine(python, "--python") if python else None
     number = found.version if found else platform.python_version()
-    yield Part("ok", "Python", f"{number} at {found.executable if found else sys.executable}")
+    yield Diagnosis("ok", "Python", f"{number} at {found.executable if found else sys.executable}")
     yield _langgraph(interpreter.guest(python))
     yield _toxiproxy()
     yield _confinement()
@@ -60,74 +60,74 @@ def _version(distribution: str) -> str | None:
         return None
 
 
-def _langgraph(python: interpreter.Interpreter | None) -> Part:
+def _langgraph(python: interpreter.Interpreter | None) -> Diagnosis:
     found = python.langgraph if python else _version("langgraph")
     if found is None:
-        return Part("broken", "LangGraph", "Install graphchaos again, with its dependencies.")
+        return Diagnosis("broken", "LangGraph", "Install graphchaos again, with its dependencies.")
     try:
         with tempfile.TemporaryDirectory(prefix="graphchaos-") as scratch:
             probe = interpreter.module_argv(python, "graphchaos.worker.fit", scratch)
             done = subprocess.run(probe, capture_output=True, text=True, timeout=_PROBE_TIMEOUT_S)
     except subprocess.TimeoutExpired:
-        return Part("broken", "LangGraph", f"{found} did not load in {_PROBE_TIMEOUT_S} s")
+        return Diagnosis("broken", "LangGraph", f"{found} did not load in {_PROBE_TIMEOUT_S} s")
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]
-        return Part("broken", "LangGraph", f"{found} does not fit this graphchaos: {cause}")
-    return Part("ok", "LangGraph", found)
+        return Diagnosis("broken", "LangGraph", f"{found} does not fit this graphchaos: {cause}")
+    return Diagnosis("ok", "LangGraph", found)
 
 
-def _toxiproxy() -> Part:
+def _toxiproxy() -> Diagnosis:
     try:
         network = open_network("auto")
     except (UsageError, HarnessError) as error:
-        return Part("broken", "Toxiproxy", str(error))
+        return Diagnosis("broken", "Toxiproxy", str(error))
     network.close()
     if not network.takes_link_faults:
-        return Part("missing", "Toxiproxy", f"Only link faults need it. {GET_TOXIPROXY}")
+        return Diagnosis("missing", "Toxiproxy", f"Only link faults need it. {GET_TOXIPROXY}")
     where = "TOXIPROXY_URL" if os.environ.get("TOXIPROXY_URL") else shutil.which(SERVER)
-    return Part("ok", "Toxiproxy", f"{where} answers")
+    return Diagnosis("ok", "Toxiproxy", f"{where} answers")
 
 
-def _confinement() -> Part:
+def _confinement() -> Diagnosis:
     try:
         level = levels.strongest()
     except UsageError as error:
-        return Part("broken", "confinement", str(error))
+        return Diagnosis("broken", "confinement", str(error))
     if level != "python":
-        return Part("ok", "confinement", level)
+        return Diagnosis("ok", "confinement", level)
     why = levels.obstacle("landlock") or f"{levels.VARIABLE} says so"
     detail = f"python only ({why}). The agent can run no native client, and no program but Python."
-    return Part("missing", "confinement", detail)
+    return Diagnosis("missing", "confinement", detail)
 
 
-def _extra(extra: str, use: str) -> Part:
+def _extra(extra: str, use: str) -> Diagnosis:
     if found := _version(_EXTRAS[extra]):
-        return Part("ok", extra, f"{_EXTRAS[extra]} {found}, for {use}")
-    return Part("missing", extra, f"For {use}: {install_extra(extra)}")
+        return Diagnosis("ok", extra, f"{_EXTRAS[extra]} {found}, for {use}")
+    return Diagnosis("missing", extra, f"For {use}: {install_extra(extra)}")
 
 
-def _data_kinds(redis_binary: str | None) -> Iterator[Part]:
+def _data_kinds(redis_binary: str | None) -> Iterator[Diagnosis]:
     """They need no saver, and `kind: redis` never uses the user's server."""
     named = os.environ.get("CHAOS_POSTGRES_URL") and "the server in CHAOS_POSTGRES_URL (not tried)"
     if not _version("psycopg"):
-        yield Part("missing", "kind: postgres", install_command(PSYCOPG))
+        yield Diagnosis("missing", "kind: postgres", install_command(PSYCOPG))
     else:
         yield _data_server("kind: postgres", named or postgres_binaries())
     yield _data_server("kind: redis", redis_binary)
 
 
-def _data_server(name: str, where: object) -> Part:
+def _data_server(name: str, where: object) -> Diagnosis:
     if where:
-        return Part("ok", name, str(where))
-    return Part("missing", name, "Install its server, or run Docker with the docker extra.")
+        return Diagnosis("ok", name, str(where))
+    return Diagnosis("missing", name, "Install its server, or run Docker with the docker extra.")
 
 
-def _server(kind: str, variable: str, binary: object, caveat: str = "") -> Part:
+def _server(kind: str, variable: str, binary: object, caveat: str = "") -> Diagnosis:
     client = _extra(kind, f"checkpointer: {kind}")
     if client.state != "ok":
         return client
     if os.environ.get(variable) or binary:
         where = f"the server in {variable} (not tried)" if os.environ.get(variable) else binary
-        return Part("ok", kind, f"{where}{caveat}")
+        return Diagnosis("ok", kind, f"{where}{caveat}")
     advice = f"install its server, set {variable}, or run Docker with the docker extra"
-    return Part("missing", kind, f"For checkpointer: {kind}, {advice}.")
+    return Diagnosis("missing", kind, f"For checkpointer: {kind}, {advice}.")

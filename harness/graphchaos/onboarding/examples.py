@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from graphchaos.errors import HarnessError, UsageError
+from graphchaos.common.errors import HarnessError, UsageError
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 

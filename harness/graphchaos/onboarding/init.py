@@ -7,7 +7,7 @@ import os
 import shlex
 from pathlib import Path
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.onboarding.targets import find_targets, names_a_graph
 from graphchaos.onboarding.unscripted import Say, files_of, problems_of, work_out_worlds
 from graphchaos.runs.options import Options

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from graphchaos import limits
+from graphchaos.formats import limits
 
 _NOT_THE_AGENT = re.compile(
     r"\..*|__pycache__|node_modules|site-packages|build|dist|tests?|test_.*\.py|conftest\.py"

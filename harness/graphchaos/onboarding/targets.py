@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.values import Invalid
 from graphchaos.onboarding.source import Source
 from graphchaos.onboarding.world import dotenv
 from graphchaos.onboarding.world.target import Target
 from graphchaos.processes import interpreter
 from graphchaos.scenario import project
 from graphchaos.scenario.load import read_project_file
-from graphchaos.values import Invalid
 
 _PLAIN_NAMES = ("graph", "builder", "app", "agent", "workflow")
 

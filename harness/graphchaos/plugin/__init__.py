@@ -1,5 +1,6 @@
 """What a plug-in is made of. docs/plugins.md describes these names, which are all public."""
 
+from graphchaos.formats.values import Duration, Invalid
 from graphchaos.plugin.checks import (
     Check,
     Evidence,
@@ -22,7 +23,6 @@ from graphchaos.plugin.probes import Probe, Worker
 from graphchaos.plugin.services import HttpService, ScenarioView, Service
 from graphchaos.plugin.stores import Snapshot, Store
 from graphchaos.plugin.strategies import Addition, Arrival, CrashState, Strategy, Survey, strategy
-from graphchaos.values import Duration, Invalid
 from graphchaos_fakes.base import Effect, Fake, Reply, Request
 from graphchaos_fakes.replies import json_reply
 

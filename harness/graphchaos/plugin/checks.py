@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
 
+from graphchaos.formats.results import CellState, Finding, Question
+from graphchaos.formats.values import Invalid
 from graphchaos.history.events import Event, Request
 from graphchaos.history.log import History
 from graphchaos.plugin.services import ScenarioView
-from graphchaos.results import CellState, Finding, Question
-from graphchaos.values import Invalid
 
 T = TypeVar("T")
 Judge = Callable[[Any, Any], Iterable[Finding]]

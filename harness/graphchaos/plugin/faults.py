@@ -9,12 +9,8 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema, model_validator
 
-from graphchaos import points
-from graphchaos.history import events, words
-from graphchaos.history.log import History, arrivals_at
-from graphchaos.plugin.probes import Probe
-from graphchaos.plugin.services import Anchor, ScenarioView
-from graphchaos.values import (
+from graphchaos.formats import points
+from graphchaos.formats.values import (
     AnyCase,
     Duration,
     Invalid,
@@ -26,6 +22,10 @@ from graphchaos.values import (
     parse_duration,
     suggest,
 )
+from graphchaos.history import events, words
+from graphchaos.history.log import History, arrivals_at
+from graphchaos.plugin.probes import Probe
+from graphchaos.plugin.services import Anchor, ScenarioView
 from graphchaos_fakes import Fake, Reply, Request, body_holds
 
 Work = events.Request | events.NodeStarted | events.NodeEnded

@@ -15,13 +15,13 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.common.user_files import load_for_good
 from graphchaos.plugin import builtin
 from graphchaos.plugin.checks import Check
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.services import HttpService, Service
 from graphchaos.plugin.strategies import Strategy
-from graphchaos.user_files import load_for_good
 
 GROUP = "graphchaos.plugins"
 T = TypeVar("T")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
+from graphchaos.formats.protocol import Waiting
+from graphchaos.formats.values import Invalid
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.services import ScenarioView
-from graphchaos.protocol import Waiting
-from graphchaos.values import Invalid
 
 ORDER_ADVICE = (
     "Parallel branches run in any order, and overlap. If one needs another's work, put an edge "

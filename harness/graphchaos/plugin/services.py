@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar, Protocol, Self
 
 from pydantic import AfterValidator, Field
 
+from graphchaos.formats.values import Invalid, Many, Spec, suggest
 from graphchaos.plugin.probes import Probe
-from graphchaos.values import Invalid, Many, Spec, suggest
 from graphchaos_fakes.base import Fake
 
 CHECKPOINTER = "checkpointer"  # Stands for the saver where a fault names a service.

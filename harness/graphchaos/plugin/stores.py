@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field
 
+from graphchaos.formats.values import Invalid
 from graphchaos.plugin.services import Service
-from graphchaos.values import Invalid
 from graphchaos_fakes.base import Effect, Fake, Reply, Request
 
 TMP = "${tmp}"

@@ -28,7 +28,7 @@ class Arrival(NamedTuple):
     @property
     def this_request(self) -> dict[str, Any]:
         """The settings that aim a request fault at this request alone."""
-        return {"service": self.point.name.partition(":")[0], "nth": self.nth, "times": 1}
+        return {"service": self.point.at.subject, "nth": self.nth, "times": 1}
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from graphchaos import limits
-from graphchaos.errors import HarnessError
-from graphchaos.protocol import TemplateReport, frame, unframe
+from graphchaos.common.errors import HarnessError
+from graphchaos.formats import limits
+from graphchaos.formats.protocol import TemplateReport, frame, unframe
 
 
 class Wire:

@@ -14,7 +14,7 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 
 _OLDEST_PYTHON, _OLDEST_LANGGRAPH, _TOO_NEW_LANGGRAPH = (3, 11), (1, 0, 2), (2,)
 _PROBE_TIMEOUT_S = 60

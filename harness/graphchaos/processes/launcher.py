@@ -16,10 +16,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from graphchaos.confines import Confines
+from graphchaos.formats.confines import Confines
 from graphchaos.processes.children import Child, Output, Template
 from graphchaos.processes.interpreter import Interpreter, module_argv
-from graphchaos.processes.stock import Link, Plan, Stock
+from graphchaos.processes.stock import Plan, Stock, TemplateStep
 
 GENERATIONS = 4
 _KEPT_STOCKS = 4
@@ -133,7 +133,7 @@ class Launcher:
 
     async def worker(
         self, recipe: Recipe, generation: int, env: dict[str, str], stock: Stock, most: Most
-    ) -> tuple[Child, Link | None]:
+    ) -> tuple[Child, TemplateStep | None]:
         """Also gives the template that it was forked from."""
         # What an import has made must not come round again.
         most = most if generation < GENERATIONS else "nothing"
@@ -145,7 +145,7 @@ class Launcher:
             env = _interpreter(generation) | env
             settings = {"argv": argv, "env": env, "cwd": os.getcwd(), "worker": True}
             return await self._cold.start("exec", settings), None
-        link = Link(self._base(recipe, generation))
+        link = TemplateStep(self._base(recipe, generation))
         if most != "nothing":
             if generation == 0 and most == "agent":
                 stock.prefetch(self._base(recipe, 1), 1, recipe.name)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from graphchaos.errors import HarnessError
+from graphchaos.common.errors import HarnessError
 
 LOOPBACK = "127.0.0.1"
 

@@ -15,9 +15,9 @@ from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 
-from graphchaos.errors import HarnessError
+from graphchaos.common.errors import HarnessError
+from graphchaos.formats.protocol import Job, StaleTemplate, TemplateOrder, TemplateReport
 from graphchaos.processes.children import Child, Template
-from graphchaos.protocol import Job, StaleTemplate, TemplateOrder, TemplateReport
 
 STAND_IN = "graphchaos-template-"  # With a number, it takes the place of a trial's thread id.
 _MOST_BATCHES = 3
@@ -46,7 +46,7 @@ class Plan:
 
 
 @dataclass
-class Link:
+class TemplateStep:
     """One template."""
 
     template: Template
@@ -55,7 +55,7 @@ class Link:
     has_factory: bool = False
     load_s: float = 0.0  # Of all its steps.
     barred: frozenset[str] = frozenset()
-    next: dict[Hashable, asyncio.Task[Link | None]] = field(default_factory=dict)
+    next: dict[Hashable, asyncio.Task[TemplateStep | None]] = field(default_factory=dict)
 
 
 class Stock:
@@ -70,8 +70,8 @@ class Stock:
         self._barred: frozenset[str] = frozenset()  # Packages.
         self._failures = 0
         self._variables_read: set[str] = set()  # By its libraries.
-        self._firsts: dict[int, Link] = {}
-        self._builds: list[asyncio.Task[Link | None]] = []
+        self._firsts: dict[int, TemplateStep] = {}
+        self._builds: list[asyncio.Task[TemplateStep | None]] = []
         self._loading: list[Child] = []
 
     def learn(self, modules: list[str], name: str = "") -> None:
@@ -95,7 +95,7 @@ class Stock:
         for name in sorted(other._batches):
             self.learn(list(itertools.chain(*other._batches[name])), name)
 
-    def distrust(self, link: Link, stale: StaleTemplate) -> bool:
+    def distrust(self, link: TemplateStep, stale: StaleTemplate) -> bool:
         """A fork of it was not as good as a new process. False if there is no less to load."""
         if stale.in_base or link.job is None:
             return False
@@ -127,7 +127,7 @@ class Stock:
 
     def prefetch(self, base: Template, generation: int, name: str) -> None:
         """Starts on the longest step, beside the same of another generation."""
-        first = self._firsts.setdefault(generation, Link(base))
+        first = self._firsts.setdefault(generation, TemplateStep(base))
         if self.shares_import:
             self._step(first, "agent")
         elif (batches := self._batches_of(name)) and self._failures < _MOST_RETRIES:
@@ -135,8 +135,8 @@ class Stock:
 
     async def fullest(
         self, base: Template, generation: int, name: str, *, with_agent: bool
-    ) -> Link:
-        link = self._firsts.setdefault(generation, Link(base))
+    ) -> TemplateStep:
+        link = self._firsts.setdefault(generation, TemplateStep(base))
         if with_agent and self.shares_import:
             agent = await asyncio.shield(self._step(link, "agent"))
             link = agent if agent and self.shares_import else link
@@ -151,8 +151,8 @@ class Stock:
         return link
 
     def _step(
-        self, link: Link, step: str, modules: tuple[str, ...] = (), name: str = ""
-    ) -> asyncio.Task[Link | None]:
+        self, link: TemplateStep, step: str, modules: tuple[str, ...] = (), name: str = ""
+    ) -> asyncio.Task[TemplateStep | None]:
         # Each worker asks, and there are often hundreds of modules and nothing barred.
         barred = self._barred and self._barred & {module.partition(".")[0] for module in modules}
         key = step, name, modules, barred, self.shares_folders
@@ -162,8 +162,8 @@ class Stock:
         return link.next[key]
 
     async def _build(
-        self, parent: Link, step: str, modules: tuple[str, ...], graph: str
-    ) -> Link | None:
+        self, parent: TemplateStep, step: str, modules: tuple[str, ...], graph: str
+    ) -> TemplateStep | None:
         plan, began, barred = self.plan, time.monotonic(), self._barred
         job = parent.job or plan.job(f"{STAND_IN}{next(_numbers)}")
         per_trial = plan.per_trial if self.shares_folders else plan.per_trial | plan.stood_in
@@ -190,7 +190,7 @@ class Stock:
             self._variables_read.update(report.variables)
             load_s = parent.load_s + time.monotonic() - began
             has_agent = parent.has_agent or step == "agent"
-            return Link(template, job, has_agent, report.has_factory, load_s, barred)
+            return TemplateStep(template, job, has_agent, report.has_factory, load_s, barred)
         if step == "libraries":
             culprits = [name for name in report.culprits if name not in barred]
             tops = {name.partition(".")[0] for name in modules}

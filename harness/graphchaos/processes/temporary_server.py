@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
-from graphchaos.errors import HarnessError
+from graphchaos.common.errors import HarnessError
 from graphchaos.processes.guard import Guarded
 from graphchaos.processes.ports import LOOPBACK, reserve_port
 

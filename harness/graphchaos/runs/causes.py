@@ -6,11 +6,21 @@ import typing
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+from graphchaos.formats.points import Point
+from graphchaos.formats.results import (
+    Cause,
+    Cell,
+    CellState,
+    CrashRow,
+    Exploration,
+    Finding,
+    Run,
+    Trial,
+)
 from graphchaos.history import words
 from graphchaos.plugin.checks import Check
 from graphchaos.plugin.registry import registry
 from graphchaos.plugin.services import KEY_ADVICE
-from graphchaos.results import Cause, Cell, CellState, CrashRow, Exploration, Finding, Run, Trial
 from graphchaos_reports.remarks import fault_kind
 
 _MODES = ("sync", "async", "exit", "own")
@@ -39,7 +49,7 @@ def root_findings(trial: Trial) -> Iterator[Finding]:
 def _size(trial: Trial) -> tuple[object, ...]:
     """The plainest proof: fewest faults, really run, the safest mode, and right at the effect."""
     last = trial.faults[-1] if trial.faults else {}
-    at_effect = str(last.get("at", "")).endswith((":applied", ":effect"))
+    at_effect = Point.named(str(last.get("at", ""))).edge in ("applied", "effect")
     mode = _MODES.index(trial.durability) if trial.durability in _MODES else 0
     family = registry().strategies.get(last.get("type", ""))
     return (

@@ -15,8 +15,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NoReturn
 
-from graphchaos.errors import HarnessError, UsageError
-from graphchaos.runs.cluster_worker import Delivery, Order, end_run, fingerprint, record_batch
+from graphchaos.common.errors import HarnessError, UsageError
+from graphchaos.runs.cluster_worker import Delivery, TrialOrder, end_run, fingerprint, record_batch
 from graphchaos.runs.engine import Recorder
 from graphchaos.runs.options import Options
 from graphchaos.scenario import Scenario
@@ -36,7 +36,7 @@ async def open_cluster(
     scenarios: Sequence[Scenario], options: Options, isolation: str, warnings: list[str]
 ) -> AsyncIterator[Recorder]:
     client, patience_s = await _connect(str(options.cluster))
-    order = Order(
+    order = TrialOrder(
         uuid.uuid4().hex,
         scenarios,
         options.network,
@@ -88,7 +88,7 @@ async def _disconnect(client: Any) -> None:
 
 class _Cluster:
     def __init__(
-        self, client: Any, address: str, patience_s: float, order: Order, warnings: list[str]
+        self, client: Any, address: str, patience_s: float, order: TrialOrder, warnings: list[str]
     ) -> None:
         self._client = client
         self._address = address

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from graphchaos.errors import HarnessError, UsageError
+from graphchaos.common.errors import HarnessError, UsageError
 from graphchaos.plugin.registry import registry
 from graphchaos.runs.background import Background, all_of
 from graphchaos.scenario import Scenario, project, variables
@@ -24,7 +24,7 @@ _IDLE_S = 120.0  # A client that is killed never says that its run is over.
 
 
 @dataclass(frozen=True)
-class Order:
+class TrialOrder:
     """What a worker needs to set up for a run."""
 
     run: str
@@ -64,7 +64,7 @@ def fingerprint(scenarios: Sequence[Scenario]) -> dict[str, str]:
 class _Station:
     """A run's resources, on an event loop of their own, since Dask runs tasks on plain threads."""
 
-    def __init__(self, order: Order, threads: int) -> None:
+    def __init__(self, order: TrialOrder, threads: int) -> None:
         self.batches = 0  # Under way. Guarded by `_lock`.
         self._order = order
         self._warnings: list[str] = []
@@ -132,7 +132,7 @@ def record_batch(plugin_files: Sequence[str], pickled_order: bytes, pickled_spec
 
     for file in plugin_files:  # Their classes are in what follows.
         registry((file,))
-    order: Order = pickle.loads(pickled_order)
+    order: TrialOrder = pickle.loads(pickled_order)
     worker = get_worker()
     here = fingerprint(order.scenarios)
     if differing := [name for name, value in order.fingerprint.items() if here.get(name) != value]:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar, cast
 
 from pydantic import BaseModel
 
-from graphchaos.results import Trial
+from graphchaos.formats.results import Trial
 from graphchaos.scenario import Scenario
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class _SharedDict(dict[Any, Any]):
         return dict, (dict(self),)
 
 
-class Pool:
+class ValuePool:
     """Gives the same object for equal values. Its lists and dicts cannot be changed."""
 
     def __init__(self) -> None:
@@ -99,7 +99,7 @@ class _CompactTrial:
         return getattr(Trial.model_construct(**fields), name)
 
 
-def compact(trial: Trial, pool: Pool) -> Trial:
+def compact(trial: Trial, pool: ValuePool) -> Trial:
     small = _CompactTrial()
     for name in Trial.model_fields:
         setattr(small, name, pool.share(getattr(trial, name)))

@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.results import FORMAT, Change, Comparison, Finding, Run, Trial, Verdict
 from graphchaos.history import words
 from graphchaos.plugin.registry import registry
-from graphchaos.results import FORMAT, Change, Comparison, Finding, Run, Trial, Verdict
 
 _NOISE_S = 0.05  # A recovery this much slower is never a slowdown, whatever the ratio.
 # Their findings name no service or node, and are told apart by what the scenario asked for.

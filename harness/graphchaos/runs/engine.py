@@ -12,8 +12,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from graphchaos import points
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import points
+from graphchaos.formats.results import Case, Graph, Trial
 from graphchaos.history.events import Effect, Outlet
 from graphchaos.history.log import History
 from graphchaos.history.redact import Redactor
@@ -26,7 +27,6 @@ from graphchaos.judging.history_view import HistoryView
 from graphchaos.judging.judge import Judgement, judge
 from graphchaos.network.base import GET_TOXIPROXY
 from graphchaos.plugin.faults import Fault, LinkFault, ProcessFault
-from graphchaos.results import Case, Graph, Trial
 from graphchaos.runs.background import all_of
 from graphchaos.runs.folder import RunFolder
 from graphchaos.scenario import Scenario

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from graphchaos.errors import HarnessError, UsageError
+from graphchaos.common.errors import HarnessError, UsageError
+from graphchaos.formats.results import FORMAT, Run, Trial
 from graphchaos.history import strict_json
 from graphchaos.history.log import History
-from graphchaos.results import FORMAT, Run, Trial
 from graphchaos.runs.integrity import reconcile
 from graphchaos.scenario.project import PROJECT_FILE
 from graphchaos_reports.folder import Record, UnreadableHistory, read_events

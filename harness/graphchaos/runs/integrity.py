@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
+from graphchaos.formats.results import Run, Verdict
 from graphchaos.history import words
-from graphchaos.results import Run, Verdict
 
 # Their defaults are all good news, so a file of ours must not be read without them.
 _ALWAYS_WRITTEN = ("complete", "shard", "problems", "scenarios", "explorations", "comparison")

@@ -10,7 +10,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.results import Answer, Run, ScenarioRecord, Trial
 from graphchaos.history.log import History
 from graphchaos.judging import trials
 from graphchaos.judging.alternative import Alternative
@@ -19,7 +20,6 @@ from graphchaos.judging.evidence import Evidence
 from graphchaos.judging.history_view import HistoryView
 from graphchaos.judging.judge import judge
 from graphchaos.plugin.registry import registry
-from graphchaos.results import Answer, Run, ScenarioRecord, Trial
 from graphchaos.runs.causes import cell_state, merge_explorations
 from graphchaos.runs.folder import file_in
 from graphchaos.runs.verdict import conclude

@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.results import Run, Trial
 from graphchaos.history import words
-from graphchaos.results import Run, Trial
 from graphchaos.runs.causes import merge_explorations
 from graphchaos.runs.compare import compare_runs
 from graphchaos.runs.folder import RESULTS, RunFolder, file_in, read_run, results_file

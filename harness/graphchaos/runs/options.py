@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 
 if TYPE_CHECKING:
     from graphchaos.scenario import Scenario

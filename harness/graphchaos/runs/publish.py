@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from graphchaos.errors import HarnessError
-from graphchaos.results import Run
+from graphchaos.common.errors import HarnessError
+from graphchaos.formats.results import Run
 from graphchaos.runs.compare import baseline_text
 from graphchaos.runs.folder import BASELINE, RunFolder
 from graphchaos.runs.questions import ready_file

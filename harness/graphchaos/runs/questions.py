@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from graphchaos.formats.results import Answer, Run
 from graphchaos.judging.answers import matches
-from graphchaos.results import Answer, Run
 from graphchaos.scenario import Scenario
 
 MEANINGS: dict[Answer, str] = {

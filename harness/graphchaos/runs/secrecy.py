@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+from graphchaos.formats.paths import leaves
+from graphchaos.formats.results import Finding, Question, Run, Trial
 from graphchaos.history.redact import Redactor
 from graphchaos.history.secret_values import SecretValues
-from graphchaos.paths import leaves
-from graphchaos.results import Finding, Question, Run, Trial
 from graphchaos.runs.source_lines import SourceLines
 from graphchaos.scenario import Scenario
 from graphchaos.scenario.secrets import secrets_of

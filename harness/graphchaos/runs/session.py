@@ -15,16 +15,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
 
-from graphchaos.errors import HarnessError, UsageError
+from graphchaos.common.errors import HarnessError, UsageError
+from graphchaos.formats.results import Run, ScenarioRecord, Trial
 from graphchaos.history.events import CacheHit
 from graphchaos.history.redact import Redactor
 from graphchaos.judging.figures import with_effects
 from graphchaos.processes import interpreter
 from graphchaos.processes.launcher import default_isolation
-from graphchaos.results import Run, ScenarioRecord, Trial
 from graphchaos.runs import debugging
 from graphchaos.runs.background import all_of
-from graphchaos.runs.compact import Pool, compact, share_settings
+from graphchaos.runs.compact import ValuePool, compact, share_settings
 from graphchaos.runs.compare import compare_runs
 from graphchaos.runs.engine import Engine, Judged, Recorder
 from graphchaos.runs.folder import RESULTS, SCENARIOS, RunFolder, read_run, results_file
@@ -41,7 +41,7 @@ from graphchaos.trial.run_resources import open_run_resources
 from graphchaos.trial.runner import run_trial
 
 
-class Progress(Protocol):
+class RunProgress(Protocol):
     def began(self, run: Run) -> None: ...
 
     def planned(self, more: int) -> None: ...
@@ -68,7 +68,7 @@ class Session:
         command: str,
         scenarios: Sequence[Scenario] | WorkedOut,
         options: Options,
-        progress: Progress | None,
+        progress: RunProgress | None,
     ) -> None:
         self._worked_out = scenarios if isinstance(scenarios, WorkedOut) else None
         if isinstance(scenarios, WorkedOut):
@@ -78,7 +78,7 @@ class Session:
                 files = ", ".join(str(s.file) for s in scenarios if s.name == name)
                 raise UsageError(f"{files}: each is named '{name}'. Give one another `name`.")
         share_settings(scenarios)
-        self._pool = Pool()
+        self._pool = ValuePool()
         self.scenarios = [options.applied_to(scenario) for scenario in scenarios]
         self.options = options
         self.engine: Engine
@@ -243,7 +243,7 @@ class Session:
 
 
 async def run_scenarios(
-    scenarios: Sequence[Scenario] | WorkedOut, options: Options, progress: Progress | None = None
+    scenarios: Sequence[Scenario] | WorkedOut, options: Options, progress: RunProgress | None = None
 ) -> tuple[Run, Path]:
     session = Session("run", scenarios, options, progress)
     pairs = [(scenario, mode) for scenario in session.scenarios for mode in scenario.modes]
@@ -263,7 +263,7 @@ async def run_scenarios(
     return await session.conduct(work)
 
 
-def _record_of(scenario: Scenario, pool: Pool) -> ScenarioRecord:
+def _record_of(scenario: Scenario, pool: ValuePool) -> ScenarioRecord:
     counted = scenario.expect.effect_counts
     record = ScenarioRecord(
         name=scenario.name,

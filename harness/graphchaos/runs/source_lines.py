@@ -7,11 +7,11 @@ import os
 import tokenize
 from collections.abc import Iterable
 
+from graphchaos.formats.results import Excerpt, Run
 from graphchaos.history.log import History
 from graphchaos.history.redact import Redactor
 from graphchaos.history.secret_code import redacted_lines
 from graphchaos.history.secret_values import SecretValues
-from graphchaos.results import Excerpt, Run
 from graphchaos_reports.words import clip, short_path
 
 _MOST_FILE_BYTES = 1024 * 1024

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from graphchaos.results import Finding, Run, ScenarioRecord, Trial, Unreached, Verdict
+from graphchaos.formats.results import Finding, Run, ScenarioRecord, Trial, Unreached, Verdict
 
 
 def is_decided(trial: Trial) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphchaos.results import Run
+from graphchaos.formats.results import Run
 from graphchaos.runs.folder import SCENARIOS, RunFolder
 from graphchaos.scenario import Scenario
 

@@ -6,7 +6,8 @@ import functools
 import os
 from collections.abc import Iterator
 
-from graphchaos import points
+from graphchaos.formats import points
+from graphchaos.formats.values import Invalid, suggest
 from graphchaos.plugin.faults import (
     Fault,
     LinkFault,
@@ -19,7 +20,6 @@ from graphchaos.plugin.services import CHECKPOINTER, HttpService, undeclared
 from graphchaos.scenario import variables
 from graphchaos.scenario.model import OWN_MODE, REPLY, SERVERS, Scenario
 from graphchaos.scenario.plugged import problems_of
-from graphchaos.values import Invalid, suggest
 
 _GRAPH_ONLY = ("config", "context", "invoke", "answers", "answer_script", "stream", "store")
 _NO_WIRE = "a {} has no link, body or path for this fault to use"

@@ -17,8 +17,8 @@ from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scanner import Scanner
 from ruamel.yaml.tokens import ScalarToken
 
-from graphchaos import limits
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import limits
 
 Keys = tuple[str | int, ...]
 _TOO_DEEP = f"nested deeper than {limits.SCENARIO_DEPTH} levels, or holds itself"

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler, TypeAdapter
 from typing_extensions import TypedDict
 
+from graphchaos.formats.values import Invalid, Spec, suggest
 from graphchaos.plugin.checks import Check
 from graphchaos.plugin.registry import Registry
-from graphchaos.values import Invalid, Spec, suggest
 
 
 class _OrBoolean:

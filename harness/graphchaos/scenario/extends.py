@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from graphchaos import limits
-from graphchaos.paths import MISSING
+from graphchaos.formats import limits
+from graphchaos.formats.paths import MISSING
+from graphchaos.formats.values import Invalid
 from graphchaos.scenario import project
 from graphchaos.scenario.document import Document, Keys, read_document
 from graphchaos.scenario.problems import reported, usage_error
-from graphchaos.values import Invalid
 
 MERGED_SECTIONS = {"env", "expect", "observe", "answers", "config", "command", "assume"}
 _NOT_INHERITED = {"name", "description"}

@@ -13,7 +13,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.values import Invalid
 from graphchaos.plugin.registry import Registry, registry
 from graphchaos.plugin.services import Service
 from graphchaos.scenario import portable, project
@@ -22,7 +23,6 @@ from graphchaos.scenario.document import Document, read_document
 from graphchaos.scenario.extends import inherit
 from graphchaos.scenario.model import Scenario
 from graphchaos.scenario.problems import from_pydantic, reported, usage_error
-from graphchaos.values import Invalid
 
 # langgraph.json, saved runs and our schema may live beside scenarios.
 _KEYS_OF_OTHER_JSON = {"graphs", "format", "$defs"}

@@ -12,16 +12,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
-from graphchaos import limits
+from graphchaos.formats import limits
+from graphchaos.formats.results import Answer
+from graphchaos.formats.values import AnyCase, Duration, Invalid, Many, Spec, refuse_unknown_keys
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.registry import Registry
 from graphchaos.plugin.services import Service
 from graphchaos.plugin.stores import PROJECT, PROJECT_FILES
-from graphchaos.results import Answer
 from graphchaos.scenario.expect import Observe
 from graphchaos.scenario.plugged import AnyFault, ExpectSection
 from graphchaos.scenario.services import Services
-from graphchaos.values import AnyCase, Duration, Invalid, Many, Spec, refuse_unknown_keys
 
 VERSION = 1
 MODES = ("sync", "async", "exit")

@@ -15,11 +15,11 @@ from pydantic import (
     ValidationInfo,
 )
 
+from graphchaos.formats.values import Invalid, suggest
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.registry import Registry, mishap, registry
 from graphchaos.plugin.services import Service
 from graphchaos.scenario.expect import Expect
-from graphchaos.values import Invalid, suggest
 
 
 @contextmanager

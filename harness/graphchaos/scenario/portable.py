@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from graphchaos.values import Invalid
+from graphchaos.formats.values import Invalid
 
 PROJECT = "${project}"
 # In a run folder, which may lie anywhere: the way from its `failures` to their project.

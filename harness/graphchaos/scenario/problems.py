@@ -9,11 +9,11 @@ from contextlib import contextmanager
 
 from pydantic_core import ErrorDetails
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.values import Invalid, suggest
 from graphchaos.history.redact import REDACTED, Redactor, secrets_in
 from graphchaos.history.secret_names import is_secret_field, is_secret_setting
 from graphchaos.scenario.document import Document
-from graphchaos.values import Invalid, suggest
 
 _MOST_PROBLEMS = 10
 _LONGEST_LINE = 600

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from graphchaos.formats.values import Invalid, suggest
 from graphchaos.scenario import portable
-from graphchaos.values import Invalid, suggest
 
 MANIFEST = "langgraph.json"
 PROJECT_FILE = "chaos.yaml"

@@ -10,10 +10,10 @@ from pydantic import Field, GetJsonSchemaHandler, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from graphchaos.formats.values import Many, Spec
 from graphchaos.plugin.registry import Registry
 from graphchaos.scenario.expect import section_type
 from graphchaos.scenario.model import Scenario
-from graphchaos.values import Many, Spec
 
 
 def _any_case(word: str) -> str:

@@ -9,9 +9,9 @@ from pydantic import (
     BeforeValidator,
 )
 
+from graphchaos.formats.values import Invalid
 from graphchaos.plugin.services import CHECKPOINTER
 from graphchaos.scenario.plugged import AnyService
-from graphchaos.values import Invalid
 
 RESERVED = {CHECKPOINTER, "env", "interrupt"}
 

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphchaos import points
+from graphchaos.formats import points
 from graphchaos.history import events
 from graphchaos.history.log import History, arrivals_at
 from graphchaos.plugin.faults import Fault, ProcessFault, selects
@@ -62,9 +62,7 @@ def candidates(
     # SERVICE:effect is a second name for a moment that SERVICE:applied has already.
     reached = [p for p in history.of(events.PointReached) if _moment(p) == p.name]
     applied = {effect.request for effect in history.of(events.Effect)}
-    effects = [
-        i for i, p in enumerate(reached) if p.request in applied and p.name.endswith("applied")
-    ]
+    effects = [i for i, p in enumerate(reached) if p.request in applied and p.at.edge == "applied"]
     fired = history.of(events.FaultFired)
     kills = {
         i: f for i, f in enumerate(faults) if isinstance(f, ProcessFault) and f.ends_the_process
@@ -112,12 +110,12 @@ def _arrivals(
 ) -> Iterator[Arrival]:
     requests = {request.id: request for request in history.of(events.Request)}
     responses = {response.request: response for response in history.of(events.Response)}
-    applied = (point for point in reached if point.name.endswith(":applied"))
-    acted = {point.request for point in applied if point.name != f"{spared}:applied"}
+    applied = (point for point in reached if point.at.edge == "applied")
+    acted = {point.request for point in applied if point.at.subject != spared}
     seen: Counter[str] = Counter()
     for point in reached:
         seen[point.name] += 1
-        id = (point.name.endswith(":received") and point.request in acted and point.request) or 0
+        id = (point.at.edge == "received" and point.request in acted and point.request) or 0
         yield Arrival(point, seen[point.name], requests.get(id), responses.get(id))
 
 
@@ -136,9 +134,7 @@ def _additions(
 
 
 def _moment(point: events.PointReached) -> str:
-    if point.request is not None and point.name.endswith(":effect"):
-        return point.name.removesuffix("effect") + "applied"
-    return point.name
+    return str(point.at._replace(edge="applied")) if point.at.edge == "effect" else point.name
 
 
 def _coincide(one: events.PointReached, other: events.PointReached) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from graphchaos.formats.results import Cell, CrashRow, Exploration, Trial
 from graphchaos.plugin.checks import Check
-from graphchaos.results import Cell, CrashRow, Exploration, Trial
 from graphchaos.runs.causes import cell_state
 from graphchaos.search.candidates import Candidate
 

@@ -15,7 +15,7 @@ Place = tuple[str, int]  # A point, and which arrival at it.
 
 
 @dataclass(frozen=True, slots=True)
-class Work:
+class WorkDone:
     """What had been done, whether or not it was saved."""
 
     nodes: Counter[str] = field(default_factory=Counter)
@@ -31,7 +31,7 @@ class State:
     shown: int  # Every event but a task's own: writes, requests, replies, outlets, faults, turns.
     touched: int  # The stretches in which the agent did something that no event shows.
     tasks: int
-    work: Work
+    work: WorkDone
     process: int
 
 
@@ -81,7 +81,7 @@ def task_endings(history: History) -> int:
 
 def _is_a_write(point: events.PointReached) -> bool:
     """A write begins only when all else is at rest, and no task starts while it is held."""
-    return point.request is None and point.name.startswith(("checkpoint:", "writes:"))
+    return point.at.is_write
 
 
 def _stays_still(
@@ -90,7 +90,7 @@ def _stays_still(
     if point.waiting_tasks:
         return False
     # Tasks start, and requests are served, only at rest. At a task's end its threads may run on.
-    if point.request is not None or point.name.endswith(":start"):
+    if point.request is not None or point.at.edge == "start":
         return True
     has_met_a_point = False
     for event in later:
@@ -116,7 +116,7 @@ class _Tally:
         self.ended = ""  # The last task to have done so.
         self._saves_at_exit = mode == "exit"  # Its checkpoints hold other things than the others'.
         self._shown = self._touched = self._tasks = self._touches = self._process = 0
-        self._work = Work()
+        self._work = WorkDone()
         self._running: dict[str, float] = {}
         self._requests: dict[int, Hashable] = {}  # Their ids depend on who won a race.
         self._sent: Counter[tuple[str | None, str]] = Counter()
@@ -194,7 +194,7 @@ class _Tally:
         place = write.process, write.turn, write.name, write.number
         self._shown += (landed := digest(*place, bool(write.error), self._saves_at_exit))
         if write.follows and not write.error and not self._saves_at_exit:
-            if write.name.startswith("checkpoint:"):
+            if write.is_checkpoint:
                 self._parents.add(write.follows)
                 self._drop_unread_writes()
             else:
@@ -209,12 +209,12 @@ class _Tally:
         self.arrivals[point.name] += 1
         self._process = point.process
         if point.request is not None:
-            is_a_second_name = point.name.endswith(":effect")
+            is_a_second_name = point.at.edge == "effect"
             return None if is_a_second_name else (point.name, self._requests.get(point.request))
         if point.touches != self._touches:
             self._touches = point.touches
             self._touched += digest(point.name, self.arrivals[point.name])
-        if point.name.startswith("interrupt:"):
+        if point.at.kind == "interrupt":
             self._asked = digest(point.name)
         return None
 

@@ -9,18 +9,18 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.results import Exploration, Run
 from graphchaos.history import words
 from graphchaos.history.events import Doubt, FaultFired
 from graphchaos.history.log import History
 from graphchaos.judging.history_view import HistoryView
 from graphchaos.plugin.faults import Fault
-from graphchaos.results import Exploration, Run
 from graphchaos.runs.background import all_of
 from graphchaos.runs.causes import find_causes
 from graphchaos.runs.engine import Judged
 from graphchaos.runs.options import Options
-from graphchaos.runs.session import Progress, Session
+from graphchaos.runs.session import RunProgress, Session
 from graphchaos.runs.verdict import is_decided
 from graphchaos.runs.worked_out import WorkedOut
 from graphchaos.scenario import Scenario
@@ -42,7 +42,7 @@ async def explore_scenarios(
     scenarios: Sequence[Scenario] | WorkedOut,
     search: Search,
     options: Options,
-    progress: Progress | None = None,
+    progress: RunProgress | None = None,
 ) -> tuple[Run, Path]:
     if search.depth not in (1, 2):
         raise UsageError("--depth is 1 or 2")

@@ -15,9 +15,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
+from graphchaos.formats.results import Cause
 from graphchaos.history.redact import Redactor, without_digests
 from graphchaos.plugin.faults import Fault
-from graphchaos.results import Cause
 from graphchaos.runs.session import Session
 from graphchaos.scenario import Scenario, portable, project
 from graphchaos.search.candidates import Candidate

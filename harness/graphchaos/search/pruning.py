@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass
 
+from graphchaos.formats.results import Trial
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.judging.history_view import HistoryView
 from graphchaos.plugin.faults import Fault, ProcessFault, RequestFault, ServiceFault, TurnFault
 from graphchaos.plugin.strategies import CrashState
-from graphchaos.results import Trial
 from graphchaos.runs.engine import Judged, trial_id
 from graphchaos.runs.verdict import is_decided
 from graphchaos.scenario import Scenario

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.history.redact import REDACTED, Redactor
 from graphchaos.plugin.faults import Fault
 from graphchaos.scenario import Scenario, variables

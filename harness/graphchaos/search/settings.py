@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.values import Invalid, parse_duration
 from graphchaos.runs.options import require_choice
 from graphchaos.scenario import Scenario, project
 from graphchaos.search.candidates import Reach
-from graphchaos.values import Invalid, parse_duration
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from graphchaos.formats.values import Many
 from graphchaos.plugin.stores import DataPath, Store
-from graphchaos.values import Many
 
 
 class Files(Store):

@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from graphchaos.formats.values import Invalid
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.services import KEY_ADVICE, Anchor, Identity, Service
-from graphchaos.values import Invalid
 from graphchaos_fakes import Effect, Fake, Reply, Request
 
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field
 
 import graphchaos_fakes as fakes
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.values import Invalid, Many, refuse_unknown_keys
 from graphchaos.plugin.services import KEY_ADVICE, Anchor, HttpService, Identity
-from graphchaos.values import Invalid, Many, refuse_unknown_keys
 from graphchaos_fakes.settings import Route
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ Upstream = Annotated[
 ]
 
 
-class Http(HttpService):
+class RoutesService(HttpService):
     """An API of your own. A route with `effect: true` has effects, and so has a resource.
 
     By default the identity is the method, path, query and body, or a changed item's fields.

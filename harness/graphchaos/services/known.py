@@ -8,7 +8,7 @@ import graphchaos_fakes as fakes
 from graphchaos.plugin.services import HttpService, Identity
 
 
-class Known(HttpService):
+class KnownService(HttpService):
     fake_class: ClassVar[type[fakes.Fake]]
 
     def __init_subclass__(cls) -> None:
@@ -19,35 +19,35 @@ class Known(HttpService):
         return self.fake_class(fakes.Setup(seed))
 
 
-class Wikipedia(Known):
+class WikipediaService(KnownService):
     """Wikipedia's search and pages. It has no effects."""
 
     kind: Literal["wikipedia"]
     fake_class = fakes.Wikipedia
 
 
-class Arxiv(Known):
+class ArxivService(KnownService):
     """The arXiv query API. It has no effects."""
 
     kind: Literal["arxiv"]
     fake_class = fakes.Arxiv
 
 
-class News(Known):
+class NewsService(KnownService):
     """NewsAPI. It has no effects."""
 
     kind: Literal["news"]
     fake_class = fakes.News
 
 
-class Tavily(Known):
+class TavilyService(KnownService):
     """Tavily's `/search` and `/extract`. It has no effects."""
 
     kind: Literal["tavily"]
     fake_class = fakes.Tavily
 
 
-class Payments(Known):
+class PaymentsService(KnownService):
     """Stripe v1. Each write is an effect.
 
     By default its identity is the operation, amount, currency, customer, and the payment acted on.
@@ -59,7 +59,7 @@ class Payments(Known):
     key_lifetime_s = fakes.Payments.key_lifetime_s
 
 
-class Mail(Known):
+class MailService(KnownService):
     """SendGrid. Each accepted mail is an effect.
 
     By default its identity is the recipients (to, cc and bcc) and the subject.

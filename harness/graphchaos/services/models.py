@@ -8,10 +8,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 import graphchaos_fakes as fakes
+from graphchaos.formats.values import Invalid, Many, Positive
 from graphchaos.plugin.probes import Probe
 from graphchaos.services.http import Upstream, checked
-from graphchaos.services.known import Known
-from graphchaos.values import Invalid, Many, Positive
+from graphchaos.services.known import KnownService
 from graphchaos_fakes.models.window import is_overflow
 from graphchaos_fakes.settings import Price, ScriptedReply
 
@@ -24,7 +24,7 @@ def _variant(value: object) -> object:
     return value
 
 
-class Model(Known):
+class ModelService(KnownService):
     upstream: Upstream = None
     script: Many[Annotated[ScriptedReply, checked(ScriptedReply)]] = Field(
         [], description="The model's replies."
@@ -76,14 +76,14 @@ class Model(Known):
         return (input_tokens * price.input + output_tokens * price.output) / _PER if price else None
 
 
-class OpenAI(Model):
+class OpenAIService(ModelService):
     """OpenAI's chat completions, Responses, conversations and embeddings, also at Azure's paths."""
 
     kind: Literal["openai"]
     fake_class = fakes.OpenAI
 
 
-class Azure(Model):
+class AzureService(ModelService):
     """The same as `openai`, with a deployment as the model.
 
     It sets `AZURE_OPENAI_ENDPOINT`. Add a gateway's own name to `hosts`.
@@ -93,7 +93,7 @@ class Azure(Model):
     fake_class = fakes.Azure
 
 
-class Gemini(Model):
+class GeminiService(ModelService):
     """Gemini's content generation, token counts, embeddings and chat completions.
 
     Vertex AI and gRPC clients, such as `langchain-google-genai` before version 4, are not served.
@@ -103,7 +103,7 @@ class Gemini(Model):
     fake_class = fakes.Gemini
 
 
-class Anthropic(Model):
+class AnthropicService(ModelService):
     """Anthropic's Messages API."""
 
     kind: Literal["anthropic"]

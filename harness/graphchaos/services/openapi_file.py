@@ -12,8 +12,8 @@ from typing import Any
 
 from ruamel.yaml import MappingNode, SequenceNode
 
-from graphchaos import limits
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import limits
 from graphchaos.scenario.document import explaining_yaml, plain_yaml
 from graphchaos_fakes.openapi import OpenApiError, hosts_from_openapi, routes_from_openapi
 from graphchaos_fakes.settings import Route

@@ -12,14 +12,14 @@ import socket
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from graphchaos.common.errors import HarnessError
 from graphchaos.databases.base import Lease
-from graphchaos.errors import HarnessError
+from graphchaos.formats.protocol import Parked, Sending
 from graphchaos.gate.client import Client
 from graphchaos.gate.port import reset
 from graphchaos.history.excerpts import excerpt
 from graphchaos.plugin.probes import Probe
 from graphchaos.processes.ports import LOOPBACK
-from graphchaos.protocol import Parked, Sending
 from graphchaos.services.relayed import Malformed, RelayedStore
 from graphchaos.trial.process import AgentProcess
 from graphchaos.trial.site import Site
@@ -34,9 +34,9 @@ class Relay:
     def __init__(self, site: Site, lease: Lease) -> None:
         self.site = site
         self.lease = lease
-        self.conversations: set[Conversation] = set()  # Every open connection.
+        self.conversations: set[WireConversation] = set()  # Every open connection.
 
-    async def open(self, converse: Callable[[], Conversation]) -> None:
+    async def open(self, converse: Callable[[], WireConversation]) -> None:
         """Listens until the trial ends, and tells the agent where."""
         site = self.site
         listener = await asyncio.get_running_loop().create_server(converse, LOOPBACK, backlog=1024)
@@ -62,13 +62,13 @@ class Relay:
             conversation.leave_server()
 
 
-class Conversation(asyncio.Protocol):
+class WireConversation(asyncio.Protocol):
     """One connection of the agent's, with its own to the server. A subclass knows the protocol."""
 
     def __init__(self, relay: Relay) -> None:
         self.relay = relay
         self.outbox = bytearray()  # For the agent, once all that it has sent is dealt with.
-        self.held: Held | None = None
+        self.held: HeldReply | None = None
         self._trial = relay.site.trial
         self._sequencer = self._trial.sequencer
         self._loop = asyncio.get_running_loop()
@@ -248,7 +248,7 @@ class Conversation(asyncio.Protocol):
         async def do() -> Reply:
             return await work(call.exchange.request)  # type: ignore[union-attr]
 
-        held = self.held = Held(do, self.drop)
+        held = self.held = HeldReply(do, self.drop)
         served = site.gate.admit(call, request, held)
         call.event.body = excerpt(shown.encode())
         self._park(call.number)
@@ -275,7 +275,7 @@ class Ended(Exception):
     """One side has gone, and the rest of what the agent sent is not for the server."""
 
 
-class Held(Client):
+class HeldReply(Client):
     """A write at the gate."""
 
     def __init__(self, work: Callable[[], Awaitable[Reply]], drop: Callable[[], None]) -> None:
@@ -313,7 +313,7 @@ class Held(Client):
 
 
 class _ServerEnd(asyncio.Protocol):
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: WireConversation) -> None:
         self._conversation = conversation
 
     def data_received(self, data: bytes) -> None:

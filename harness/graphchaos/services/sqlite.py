@@ -9,11 +9,11 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from graphchaos.confines import SQLITE_SIDECARS
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.confines import SQLITE_SIDECARS
+from graphchaos.formats.values import Invalid, Many
 from graphchaos.plugin.services import Anchor
 from graphchaos.plugin.stores import DataPath, Store
-from graphchaos.values import Invalid, Many
 
 
 class Sqlite(Store):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from graphchaos.terminal.text import printable
 
 
-class Screen:
+class TerminalScreen:
     def __init__(self) -> None:
         self._line: asyncio.Future[str] | None = None
 

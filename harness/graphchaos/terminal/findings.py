@@ -10,8 +10,8 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
+from graphchaos.formats.results import Cause, Finding, Run, Trial
 from graphchaos.history import words
-from graphchaos.results import Cause, Finding, Run, Trial
 from graphchaos.runs.folder import saved_events
 from graphchaos.terminal.text import short_path, styled
 from graphchaos_reports import leads, remarks

@@ -9,10 +9,10 @@ from typing import Self
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from graphchaos.formats.results import Finding, Run, Trial
 from graphchaos.history import words
-from graphchaos.results import Finding, Run, Trial
 from graphchaos.runs.causes import root_findings
-from graphchaos.terminal.debugging import Screen
+from graphchaos.terminal.debugging import TerminalScreen
 from graphchaos.terminal.text import console, styled
 from graphchaos_reports.words import clip
 
@@ -22,7 +22,7 @@ _CONFINEMENTS = {"python": "python (none by the kernel, so no programs or native
 
 class ProgressBar:
     def __init__(self, *, hidden: bool = False) -> None:
-        self.screen = Screen()
+        self.screen = TerminalScreen()
         screen = console(stderr=True)
         self._bar = Progress(
             BarColumn(),

@@ -8,7 +8,7 @@ from typing import cast
 from rich.console import Console
 from rich.prompt import Prompt
 
-from graphchaos.results import Answer, Question, Run
+from graphchaos.formats.results import Answer, Question, Run
 from graphchaos.runs.questions import MEANINGS
 from graphchaos.scenario.project import PROJECT_FILE
 from graphchaos.terminal.text import short_path, styled

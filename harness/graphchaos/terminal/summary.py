@@ -8,8 +8,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from graphchaos.formats.results import Run
 from graphchaos.history import words
-from graphchaos.results import Run
 from graphchaos.runs.folder import REPORT, SCENARIOS
 from graphchaos.terminal import findings, questions, tables
 from graphchaos.terminal.text import styled

@@ -12,11 +12,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from graphchaos.formats.results import Comparison, Exploration, Run, Trial
 from graphchaos.history import words
-from graphchaos.results import Comparison, Exploration, Run, Trial
 from graphchaos.runs.folder import saved_events
 from graphchaos.terminal.text import styled
-from graphchaos_reports.crash_map import Step, as_written, crash_map
+from graphchaos_reports.crash_map import MapStep, as_written, crash_map
 
 STYLES = {"pass": "green", "fail": "bold red", "inconclusive": "yellow", "skipped": "dim"}
 _CELL_STYLES = {"safe": "green", "inconclusive": "yellow", "untried": "dim", "-": "dim"}
@@ -78,13 +78,13 @@ def _mode_cell(trials: list[Trial]) -> Text:
     return Text.assemble(head, styled("".join(f"\n{note}" for note in notes), "dim"))
 
 
-def _map_table(steps: list[Step], columns: list[str]) -> Table:
-    def states(step: Step) -> tuple[str, ...]:
+def _map_table(steps: list[MapStep], columns: list[str]) -> Table:
+    def states(step: MapStep) -> tuple[str, ...]:
         return tuple(cells[0].state if (cells := step.worst(c)) else "-" for c in columns)
 
     table = _table("step", *(column.replace(" ", "\n") for column in columns))
     # A long map shows each stretch of alike rows as one.
-    alike: Callable[[Step], object] = states if len(steps) > _MOST_MAP_ROWS else id
+    alike: Callable[[MapStep], object] = states if len(steps) > _MOST_MAP_ROWS else id
     for _, (step, *others) in itertools.groupby(steps, key=alike):
         name = ("  ◆ " if step.kind == "effect" else "") + step.name
         cells = (styled(s, _CELL_STYLES.get(s, "bold red")) for s in states(step))

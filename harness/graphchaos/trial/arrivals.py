@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from graphchaos.history.events import PointReached
 from graphchaos.plugin.faults import ProcessFault, ServerFault
 from graphchaos.trial.call_tracker import Call
-from graphchaos.trial.held_agent import AlreadyGone, HeldAgent
+from graphchaos.trial.held_agent import AlreadyGone, HeldProcess
 from graphchaos.trial.injector import FaultInjector, FaultState
 from graphchaos.trial.journal import Journal
 from graphchaos.trial.process import AgentProcess
@@ -41,7 +41,7 @@ class Arrivals:
                 await self._injector.open(state)
             elif process is not None:
                 assert self.run_second_worker is not None
-                agent = HeldAgent(self._injector, process, state.fault, self.run_second_worker)
+                agent = HeldProcess(self._injector, process, state.fault, self.run_second_worker)
                 with self._journal.asking(f"fault {state.fault.type}"):
                     try:
                         if not process.alive:

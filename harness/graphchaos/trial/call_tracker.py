@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from graphchaos import branches
+from graphchaos.formats import branches
+from graphchaos.formats.protocol import Called, Sending
 from graphchaos.gate.client import Client
 from graphchaos.history.events import UNSEEN, Event, Hangup, Request, Response
-from graphchaos.protocol import Called, Sending
 from graphchaos.trial.journal import Journal
 from graphchaos.trial.process import AgentProcess
 from graphchaos.trial.sequencer import Traffic

@@ -6,8 +6,8 @@ import asyncio
 import dataclasses
 from collections.abc import Callable
 
+from graphchaos.formats.protocol import Called, CallRan, CallReply
 from graphchaos.gate.client import Client
-from graphchaos.protocol import Called, CallRan, CallReply
 from graphchaos.trial.sequencer import Sequencer
 from graphchaos_fakes import Reply
 

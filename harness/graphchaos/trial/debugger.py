@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from graphchaos.errors import HarnessError
+from graphchaos.common.errors import HarnessError
+from graphchaos.formats.protocol import Prompt, Ruling
 from graphchaos.history.redact import Redactor
 from graphchaos.plugin.probes import Probe
-from graphchaos.protocol import Prompt, Ruling
 
 
 class Screen(Protocol):

@@ -13,20 +13,21 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from graphchaos import hints, limits
+from graphchaos.common import hints
+from graphchaos.formats import limits
+from graphchaos.formats.paths import MISSING, dig
+from graphchaos.formats.protocol import CALL_HEADER, Changed
 from graphchaos.gate.client import Client
 from graphchaos.gate.upstream import Forwarded
 from graphchaos.history import events
 from graphchaos.history.excerpts import excerpt
 from graphchaos.history.redact import is_secret_setting
-from graphchaos.paths import MISSING, dig
 from graphchaos.plugin.faults import RequestFault
 from graphchaos.plugin.services import Service
 from graphchaos.plugin.stores import DataFake
-from graphchaos.protocol import CALL_HEADER, Changed
 from graphchaos.trial.arrivals import Arrivals
 from graphchaos.trial.call_tracker import Call, CallTracker
-from graphchaos.trial.exchange import Exchange
+from graphchaos.trial.exchange import GateExchange
 from graphchaos.trial.injector import FaultInjector
 from graphchaos.trial.journal import Journal
 from graphchaos.trial.records import record_of
@@ -98,7 +99,7 @@ class Gate:
         )
         with self.asking():
             self._describe(call.event, request)
-        exchange = call.exchange = Exchange(self, call, request, client)
+        exchange = call.exchange = GateExchange(self, call, request, client)
         client.on_leave = call.client_left
         client.on_passage = functools.partial(self.injector.passed, call, client.carried)
         return self._journal.sequencer.spawn(self._serve(exchange))
@@ -106,7 +107,7 @@ class Gate:
     def reject(self, what: str) -> None:
         self._journal.doubt("unhandled_request", f"{self.name} was sent {what}", self.name)
 
-    async def _serve(self, exchange: Exchange) -> None:
+    async def _serve(self, exchange: GateExchange) -> None:
         try:
             with self.asking():
                 await self._take_through(exchange)
@@ -114,7 +115,7 @@ class Gate:
         finally:
             await self._end_stream(exchange)
 
-    async def _take_through(self, exchange: Exchange) -> None:
+    async def _take_through(self, exchange: GateExchange) -> None:
         call, request = exchange.call, exchange.request
         if call.number is not None:
             order = (call.event.task or "", self.name, request.path, request.query, request.body)
@@ -133,7 +134,7 @@ class Gate:
         if not exchange.over:
             await exchange.pass_on(exchange.reply)
 
-    async def _strike(self, exchange: Exchange, faults: list[RequestFault], stage: str) -> None:
+    async def _strike(self, exchange: GateExchange, faults: list[RequestFault], stage: str) -> None:
         for fault in faults:
             state = self.injector.state(fault)
             if fault.stage == stage and not exchange.over and not state.spent:
@@ -141,7 +142,7 @@ class Gate:
                     await fault.strike(exchange, state.memory)
 
     @contextmanager
-    def running(self, exchange: Exchange) -> Iterator[None]:
+    def running(self, exchange: GateExchange) -> Iterator[None]:
         """While the service is slow over a key's first request, that key is in use.
 
         A request that we hold at a point is not: there it is the agent that stands still.
@@ -155,7 +156,7 @@ class Gate:
         finally:
             self._running_keys -= taken
 
-    async def _act(self, exchange: Exchange) -> Reply:
+    async def _act(self, exchange: GateExchange) -> Reply:
         key = self.fake.idempotency_key(exchange.request) or ""
         if key in self._running_keys and (conflict := self.fake.key_in_use()):
             return conflict
@@ -203,13 +204,13 @@ class Gate:
                 nobody = nobody or self._calls.unseen(self.name, 0, self._journal.sequencer.now())
                 self._record(nobody, effect, stored=True)
 
-    async def rehearse(self, exchange: Exchange) -> Reply:
+    async def rehearse(self, exchange: GateExchange) -> Reply:
         if not self.fake.has_effects:
             return await self._ask(exchange)
         reply = copy.deepcopy(self.fake).handle(exchange.request)
         return reply or Reply(200, {"Content-Type": "application/json"}, b'{"status": "ok"}')
 
-    async def _ask(self, exchange: Exchange) -> Reply:
+    async def _ask(self, exchange: GateExchange) -> Reply:
         """An upstream has acted once it has given its status, though its body may never end."""
         reply = self.fake.handle(exchange.request)
         if reply is not None:
@@ -228,7 +229,7 @@ class Gate:
         exchange.stream = None
         return reply
 
-    async def _end_stream(self, exchange: Exchange) -> None:
+    async def _end_stream(self, exchange: GateExchange) -> None:
         stream, exchange.stream = exchange.stream, None
         if stream is None:
             return
@@ -240,7 +241,7 @@ class Gate:
         if stream.head:  # Only now are its tokens known.
             self.account(exchange, self.fake.annotate(exchange.request, stream.so_far()))
 
-    def account(self, exchange: Exchange, reply: Reply) -> None:
+    def account(self, exchange: GateExchange, reply: Reply) -> None:
         """Notes the tokens that a reply cost, and whether the fake had a true answer."""
         if usage := reply.usage:
             tokens = events.Tokens(

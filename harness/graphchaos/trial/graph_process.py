@@ -8,14 +8,14 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphchaos import points, protocol
-from graphchaos.errors import HarnessError
+from graphchaos.common.errors import HarnessError
+from graphchaos.formats import protocol
+from graphchaos.formats.results import Graph
 from graphchaos.history import events
 from graphchaos.plugin.faults import ProcessFault, TurnFault
 from graphchaos.plugin.services import CHECKPOINTER
 from graphchaos.processes.children import Wire
-from graphchaos.processes.stock import Link, Stock
-from graphchaos.results import Graph
+from graphchaos.processes.stock import Stock, TemplateStep
 from graphchaos.trial.channel_client import ChannelClient
 from graphchaos.trial.injector import FaultState
 from graphchaos.trial.leftovers import LeftoverWait
@@ -50,7 +50,7 @@ class GraphProcess(AgentProcess):
         self._wire: Wire | None = None
         self._stock: Stock | None = None
         self._graph_name = ""
-        self._link: Link | None = None
+        self._link: TemplateStep | None = None
         self._report: protocol.Idle | None = None
         self._last_waits: dict[int, int] = {}
         self._commands_sent = 0
@@ -265,7 +265,7 @@ class GraphProcess(AgentProcess):
                 self._thread.heads[trial.turn] = message.checkpoint
             case protocol.Held():
                 self._held.set_result(message.what)
-            case protocol.Line():
+            case protocol.SourceLine():
                 if line := self._lines.pop(message.thread, None):
                     line.set_result(message.source)
             case protocol.Changed():
@@ -333,11 +333,11 @@ class GraphProcess(AgentProcess):
     def _rule_on(self, reached: protocol.Reached) -> None:
         assert self._wire is not None
         injector = self.trial.injector
-        if reached.point.startswith(f"{CHECKPOINTER}:"):
+        if (reached.point.kind, reached.point.subject) == ("service", CHECKPOINTER):
             return self._wire.send(
-                protocol.Ruling(reached.id, delay_s=injector.write_delay(reached.point))
+                protocol.Ruling(reached.id, delay_s=injector.write_delay(str(reached.point)))
             )
-        names = points.names_of(reached.point)
+        names = reached.point.names
         due = [state for name in names for state in self._put_off.pop(name, [])]
         for state in injector.arrive(*names):
             if isinstance(state.fault, ProcessFault) and state.fault.holds_at not in names:

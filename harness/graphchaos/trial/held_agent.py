@@ -6,9 +6,9 @@ import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from graphchaos.formats.protocol import CancelTurn, FlushWrites, WithholdAnswer
 from graphchaos.history.events import Signal
 from graphchaos.plugin.faults import ProcessFault
-from graphchaos.protocol import CancelTurn, FlushWrites, WithholdAnswer
 from graphchaos.trial.injector import FaultInjector
 from graphchaos.trial.process import AgentProcess
 
@@ -17,7 +17,7 @@ class AlreadyGone(Exception):
     """Another fault took the process first."""
 
 
-class HeldAgent:
+class HeldProcess:
     def __init__(
         self,
         injector: FaultInjector,

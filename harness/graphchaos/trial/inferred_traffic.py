@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from graphchaos.formats.points import Point
 from graphchaos.history.events import (
     Event,
     FaultWindow,
@@ -99,10 +100,10 @@ def _reads_and_writes(events: list[Event]) -> Iterator[tuple[float, float]]:
                 yield event.t, event.t
             case TurnEnded() if not started:  # A restart that did not get that far.
                 yield event.t, event.t
-            case PointReached() if event.name.endswith(":before"):
-                unfinished[event.name.removesuffix(":before")] = event.t
-            case Signal(point=str(point)):  # Killed before that write was sent.
-                unfinished.pop(point.removesuffix(":before"), None)
+            case PointReached() if event.at.edge == "before":
+                unfinished[event.at.write] = event.t
+            case Signal(point=str(name)) if (point := Point.named(name)).edge == "before":
+                unfinished.pop(point.write, None)  # It was killed before that write was sent.
             case Write():
                 unfinished.pop(event.name, None)
                 if event.duration_s:  # Else an injected error took its place.

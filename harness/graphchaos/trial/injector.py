@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from graphchaos import points
+from graphchaos.formats import points
 from graphchaos.history.events import FaultFired, FaultWindow
-from graphchaos.network.base import Link
+from graphchaos.network.base import ProxyLink
 from graphchaos.plugin.faults import (
     Fault,
     LinkFault,
@@ -26,7 +26,7 @@ from graphchaos.plugin.faults import (
 from graphchaos.plugin.services import CHECKPOINTER
 from graphchaos.trial.call_tracker import Call, CallTracker
 from graphchaos.trial.journal import Journal
-from graphchaos.trial.server import Loss, Server
+from graphchaos.trial.server import GateServer, Loss
 from graphchaos_fakes import Request
 
 
@@ -50,7 +50,11 @@ class FaultState:
 
 class FaultInjector:
     def __init__(
-        self, journal: Journal, faults: list[Fault], calls: CallTracker, links: Mapping[str, Link]
+        self,
+        journal: Journal,
+        faults: list[Fault],
+        calls: CallTracker,
+        links: Mapping[str, ProxyLink],
     ) -> None:
         self._journal, self._calls, self._links = journal, calls, links
         calls.on_begin = self._meet_link_faults
@@ -161,7 +165,7 @@ class FaultInjector:
             return
         with self._journal.asking(f"fault {fault.type}"):
             losses = self.losses[fault.service]
-            await fault.strike(Server(self._journal, fault.service, losses, fired))
+            await fault.strike(GateServer(self._journal, fault.service, losses, fired))
 
     # Windows.
 

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from graphchaos import limits
-from graphchaos.errors import HarnessError, UsageError
+from graphchaos.common.errors import HarnessError, UsageError
+from graphchaos.formats import limits
 from graphchaos.history.events import Doubt, Event
 from graphchaos.plugin.registry import mishap
 from graphchaos.scenario import Scenario

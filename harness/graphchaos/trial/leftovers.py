@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from graphchaos import limits
+from graphchaos.formats import limits
+from graphchaos.formats.protocol import Idle, Leftover
 from graphchaos.history import words
 from graphchaos.history.events import Event, PointReached
-from graphchaos.protocol import Idle, Leftover
 from graphchaos.trial.process import AgentProcess
 from graphchaos.trial.state import TrialState
 
@@ -95,4 +95,4 @@ class LeftoverWait:
 
 
 def _is_effect(event: Event) -> bool:
-    return isinstance(event, PointReached) and event.name.endswith(":effect")
+    return isinstance(event, PointReached) and event.at.edge == "effect"

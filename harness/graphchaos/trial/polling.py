@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
-from graphchaos.paths import MISSING, dig
+from graphchaos.formats.paths import MISSING, dig
 from graphchaos.scenario import variables
 from graphchaos.scenario.model import REPLY, Poll
 

@@ -6,10 +6,10 @@ import asyncio
 import signal
 from typing import Any
 
-from graphchaos.errors import HarnessError
+from graphchaos.common.errors import HarnessError
+from graphchaos.formats.protocol import Idle, Sending
 from graphchaos.history.events import ProcessEnded, ProcessStarted, TurnEnded
 from graphchaos.processes.children import Child
-from graphchaos.protocol import Idle, Sending
 from graphchaos.trial.journal import Journal
 
 

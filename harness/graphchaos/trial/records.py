@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from graphchaos import hints
+from graphchaos.common import hints
 from graphchaos.history import events
 from graphchaos.plugin.services import Service
 from graphchaos_fakes import Effect

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from graphchaos.databases import Databases
+from graphchaos.formats.protocol import Noted
 from graphchaos.gate.certificates import Authority
 from graphchaos.network import open_network
 from graphchaos.network.base import Network
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.probes import Probe
 from graphchaos.processes.launcher import Launcher
-from graphchaos.protocol import Noted
 from graphchaos.scenario import Scenario
 from graphchaos.scenario.model import SERVERS
 from graphchaos.trial import environment

@@ -8,8 +8,9 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from graphchaos import points
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import points
+from graphchaos.formats.results import Graph
 from graphchaos.history.events import (
     FaultFired,
     NodeStarted,
@@ -21,7 +22,6 @@ from graphchaos.history.events import (
 from graphchaos.history.log import History
 from graphchaos.history.redact import Hidden, Redactor
 from graphchaos.plugin.faults import LinkFault, TurnFault
-from graphchaos.results import Graph
 from graphchaos.scenario.secrets import secrets_of
 from graphchaos.trial import inferred_traffic, race
 from graphchaos.trial.graph_process import GraphProcess, Thread

@@ -12,13 +12,13 @@ from contextlib import AsyncExitStack
 from pathlib import Path, PurePath
 from typing import Any, Self
 
-from graphchaos import confines
-from graphchaos.confines import SQLITE_SIDECARS, TEMP_FOLDERS, Confines
+from graphchaos.formats import confines
+from graphchaos.formats.confines import SQLITE_SIDECARS, TEMP_FOLDERS, Confines
+from graphchaos.formats.protocol import Job
 from graphchaos.history.events import Doubt
-from graphchaos.protocol import Job
 from graphchaos.trial.confinement import addresses, levels, syscalls
-from graphchaos.trial.confinement.caller import Answer
-from graphchaos.trial.confinement.copies import Copy, Start
+from graphchaos.trial.confinement.caller import SyscallAnswer
+from graphchaos.trial.confinement.copies import Copy, StartingCopy
 from graphchaos.trial.confinement.files import Unwritable
 from graphchaos.trial.confinement.layout import MOST_BORROWED, lay_out
 from graphchaos.trial.confinement.supervisor import Supervisor
@@ -54,7 +54,7 @@ class Sandbox:
         is_mounted = level == "namespaces"
         wanted = (*data, *sorted(shared.temp_paths[root] if is_mounted else ()))
 
-        def survey() -> Start:
+        def survey() -> StartingCopy:
             return shared.copies.start(lay_out(root, scratch, wanted, is_mounted=is_mounted))
 
         # Resources can outlive a run, and the project may have been edited before the next.
@@ -90,7 +90,7 @@ class Sandbox:
         rules = addresses.AddressRules(seal, known, limits.lookups)
         stack.callback(Supervisor(limits, rules, self._report, self.copy.written).close)
 
-    def _report(self, answer: Answer, thread: int) -> Awaitable[None] | None:
+    def _report(self, answer: SyscallAnswer, thread: int) -> Awaitable[None] | None:
         """The doubt is recorded at once, since the process may die before it can name its line."""
         if isinstance(answer, addresses.Undeclared):
             doubt = self._trial.undeclared(answer.address)

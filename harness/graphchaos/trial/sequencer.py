@@ -17,9 +17,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from graphchaos.branches import Branch
+from graphchaos.formats.branches import Branch
+from graphchaos.formats.protocol import Idle, Jump, LetGo, Waiting, WakeSleeper
 from graphchaos.plugin.schedules import Schedule
-from graphchaos.protocol import Idle, Jump, LetGo, Waiting, WakeSleeper
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
+from graphchaos.formats.protocol import RestartService
 from graphchaos.network.base import GET_TOXIPROXY
-from graphchaos.protocol import RestartService
 from graphchaos.trial.journal import Journal
 
 _CLOSING_S = 0.05  # For a close to pass through Toxiproxy, which gives no sign when it has.
@@ -14,7 +14,7 @@ _CLOSING_S = 0.05  # For a close to pass through Toxiproxy, which gives no sign 
 Loss = Callable[[], Awaitable[None] | None]  # Drops something that a server holds in memory.
 
 
-class Server:
+class GateServer:
     def __init__(
         self,
         journal: Journal,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from graphchaos.network.base import Link
+from graphchaos.network.base import ProxyLink
 from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.schedules import ScheduleFault
 from graphchaos.scenario import Scenario
@@ -26,7 +26,7 @@ class TrialState(Journal):
         super().__init__(scenario, Sequencer(fast=fast, traffic=self.calls.traffic), shift_s)
         # Copies, because the injector tells faults apart by identity and a list may repeat one.
         self.faults = [fault.model_copy() for fault in faults]
-        self.links: dict[str, Link] = {}
+        self.links: dict[str, ProxyLink] = {}
         self.injector = FaultInjector(self, self.faults, self.calls, self.links)
         self.arrivals = Arrivals(self, self.injector)
         self.services = scenario.services_under(faults)

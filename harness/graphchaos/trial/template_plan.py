@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from graphchaos.formats.protocol import SEAL_VARIABLE, Job, ProbeOrder
 from graphchaos.processes.stock import STAND_IN, Plan
-from graphchaos.protocol import SEAL_VARIABLE, Job, ProbeOrder
 from graphchaos.trial.confinement.addresses import AddressRules
 from graphchaos.trial.confinement.supervisor import Supervisor
 

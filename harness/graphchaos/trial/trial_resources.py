@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from graphchaos.databases.base import Lease
-from graphchaos.gate.front import Front
+from graphchaos.formats.protocol import SEAL_VARIABLE, Job, ProbeOrder
+from graphchaos.gate.front import TlsFront
 from graphchaos.gate.http import Listener
 from graphchaos.history.events import Doubt
-from graphchaos.network.base import Link
+from graphchaos.network.base import ProxyLink
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.services import CHECKPOINTER, HttpService
 from graphchaos.plugin.stores import DataFake, Store
@@ -27,7 +28,6 @@ from graphchaos.processes.children import Child
 from graphchaos.processes.launcher import Most, Recipe
 from graphchaos.processes.ports import LOOPBACK, reserve_port
 from graphchaos.processes.stock import STAND_IN, Stock
-from graphchaos.protocol import SEAL_VARIABLE, Job, ProbeOrder
 from graphchaos.scenario import project, variables
 from graphchaos.scenario.model import SERVERS
 from graphchaos.scenario.services import url_variable
@@ -38,7 +38,7 @@ from graphchaos.trial.site import Site
 from graphchaos.trial.state import TrialState
 from graphchaos.trial.stores import opening
 
-_BOOT = str(Path(__file__).parents[1] / "worker/probes/boot")
+_BOOT = str(Path(__file__).parents[1] / "worker/confinement/boot")
 
 
 class BeginAgain(Exception):
@@ -105,10 +105,10 @@ class TrialResources:
         is_needed = not faults or any(getattr(fault, "service", None) == name for fault in faults)
         return is_needed and self.shared.network.takes_link_faults
 
-    async def _link(self, name: str, host: str, port: int, listen: int = 0) -> Link:
+    async def _link(self, name: str, host: str, port: int, listen: int = 0) -> ProxyLink:
         network = self.shared.network
         if not self._is_proxied(name):
-            return Link(host, port)
+            return ProxyLink(host, port)
         making = asyncio.ensure_future(asyncio.to_thread(network.link, host, port, listen))
 
         async def close() -> None:
@@ -128,7 +128,7 @@ class TrialResources:
         self._stack.callback(listener.close)
         self._trial.injector.losses[name].append(listener.drop_connections)
         if self._trial.injector.spares_handshakes(name):
-            link: Link = Front(await self._link(name, LOOPBACK, listener.port), tls, port)
+            link: ProxyLink = TlsFront(await self._link(name, LOOPBACK, listener.port), tls, port)
             self._stack.callback(link.close)
         else:
             link = await self._link(name, LOOPBACK, listener.port, port)
@@ -228,7 +228,7 @@ class TrialResources:
         kind = str(self._scenario.checkpointer)
         return await self.shared.databases.was_used(kind, self._saver_lease, self.thread)
 
-    async def _connect(self, name: str, lease: Lease) -> tuple[Link, dict[str, str]]:
+    async def _connect(self, name: str, lease: Lease) -> tuple[ProxyLink, dict[str, str]]:
         link = await self._link(name, lease.host, lease.port)
         parts = lease.parts(link.host, link.port)
         self._allow.append(f"{link.host}:{link.port}")

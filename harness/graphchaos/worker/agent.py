@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import atexit
-import functools
 import os
 import sys
 import threading
@@ -13,8 +12,7 @@ from contextlib import AsyncExitStack, suppress
 from types import FrameType
 from typing import Any
 
-from graphchaos.history.events import ProcessReady
-from graphchaos.protocol import (
+from graphchaos.formats.protocol import (
     AskHeld,
     AskLine,
     CallReply,
@@ -25,75 +23,43 @@ from graphchaos.protocol import (
     Job,
     Jump,
     LetGo,
-    Line,
     LoadFailed,
     Parked,
     Release,
     RestartService,
+    SourceLine,
     StaleTemplate,
     Surveyed,
     WakeSleeper,
     WithholdAnswer,
 )
-from graphchaos.worker.ahead.steps import AHEAD, package_of
-from graphchaos.worker.base.channel import CHANNEL
-from graphchaos.worker.base.unseen_writes import UNSEEN_WRITES
-from graphchaos.worker.graph import (
-    first_use,
-    internals,
-    loading,
-    patch_targets,
-    savers,
-    stores,
-    survey,
-)
-from graphchaos.worker.graph.answers import ANSWERS, watch_interrupts
-from graphchaos.worker.graph.caller import CALLER
+from graphchaos.history.events import ProcessReady
+from graphchaos.worker.ahead.steps import Ahead
+from graphchaos.worker.base.patches import MovedTargetError
+from graphchaos.worker.graph import first_use, loading, savers, survey
 from graphchaos.worker.graph.turns import Drained, Turns
-from graphchaos.worker.order import writes
-from graphchaos.worker.order.arrivals import POINTS
-from graphchaos.worker.order.connections import CONNECTIONS
-from graphchaos.worker.order.holds import Hold, LoopHold, ThreadHold, run_blocking
-from graphchaos.worker.order.leftovers import LEFTOVERS
-from graphchaos.worker.order.scheduler import SCHEDULER
-from graphchaos.worker.probes import channel_calls, outlets
-from graphchaos.worker.probes.breakers import BREAKERS
-from graphchaos.worker.probes.error_log import ERROR_LOG
+from graphchaos.worker.order.holds import Hold, LoopHold, run_blocking
 from graphchaos.worker.probes.host import Host
+from graphchaos.worker.probes.unwatched import UnwatchedWrites
 from graphchaos.worker.startup import preload
 from graphchaos.worker.startup.importing import LoadError, users_traceback
-
-
-@functools.cache
-def install() -> None:
-    """These hook LangGraph's private parts, and raise if those are not where we expect."""
-    patch_targets.require(patch_targets.CORE)
-    internals.install()
-    survey.watch_tools()
-    stores.install()
-    watch_interrupts()
+from graphchaos.worker.state import WorkerState
 
 
 class Agent:
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, worker: WorkerState, ahead: Ahead, job: Job) -> None:
+        self._worker, self._ahead, self._job = worker, ahead, job
         self._orders: deque[Any] = deque()
         self._waiting: Hold | None = None
         self._stack = AsyncExitStack()
         self._loaded = False
         self._main_thread = threading.get_ident()
-        self._probes = [AHEAD.installed(order) or Host(order) for order in job.probes]
+        self._probes = [ahead.installed(order) or Host(worker, order) for order in job.probes]
 
     def live(self) -> None:
-        job = self._job
-        POINTS.watched, BREAKERS.paths = job.watched, job.breakers
-        ERROR_LOG.path = job.errors
-        LEFTOVERS.package = package_of(job)
-        writes.WRITES.lazy = job.lazy_writes
-        ANSWERS.take_from(job)
-        SCHEDULER.is_directed = job.directed
-        SCHEDULER.start()
-        CHANNEL.listen(lambda command: SCHEDULER.obey(self._handle, command), SCHEDULER.watchdog)
+        channel, scheduler = self._worker.channel, self._worker.scheduler
+        self._worker.begin(self._job)
+        channel.listen(lambda command: scheduler.obey(self._handle, command), scheduler.watchdog)
         try:
             self._load_and_serve()
         except Drained:
@@ -103,38 +69,40 @@ class Agent:
                 raise
             if not self._report_stale_template():
                 message = str(error) if isinstance(error, LoadError) else users_traceback(error)[0]
-                CHANNEL.send(LoadFailed(message))
+                channel.send(LoadFailed(message, unsupported=isinstance(error, MovedTargetError)))
             return
         _shut_down()
 
     def _handle(self, command: Any) -> None:
+        worker = self._worker
         match command:
             case Jump():
-                SCHEDULER.jump(command.offset)
+                worker.scheduler.jump(command.offset)
             case WakeSleeper():
-                SCHEDULER.wake_sleeper()
+                worker.scheduler.wake_sleeper()
             case LetGo():
-                SCHEDULER.let_go(command.id)
+                worker.scheduler.let_go(command.id)
             case AskHeld():
-                CHANNEL.send(Held(SCHEDULER.holding_up(command.since)))
+                worker.channel.send(Held(worker.scheduler.holding_up(command.since)))
             case AskLine():
-                CHANNEL.send(Line(command.thread, outlets.line_of(self._frame_of(command.thread))))
+                line = worker.shared(UnwatchedWrites).line_of(self._frame_of(command.thread))
+                worker.channel.send(SourceLine(command.thread, line))
             case FlushWrites():
-                writes.WRITES.lazy = False
+                worker.writes.lazy = False
             case Release():
-                POINTS.release(command)
+                worker.points.release(command)
             case CancelTurn():
-                CALLER.cancel()
+                worker.caller.cancel()
             case WithholdAnswer():
-                CALLER.withholds_answer = True
+                worker.caller.withholds_answer = True
             case Parked():
-                CONNECTIONS.park(command.port, command.call, command.read)
+                worker.connections.park(command.port, command.call, command.read)
             case RestartService():
                 for probe in self._probes:
                     if probe.order.service == command.service:
                         probe.on_restart()
             case CallReply():
-                channel_calls.deliver(command)
+                worker.calls.deliver(command)
             case _:
                 self._orders.append(command)
                 if self._waiting:
@@ -148,13 +116,13 @@ class Agent:
 
     def _load_and_serve(self) -> None:
         job = self._job
-        outlets.install(job)
+        self._worker.shared(UnwatchedWrites).aim(job)
         if job.confines and job.confines.supervisor:
-            UNSEEN_WRITES.follow(job.confines.write_log)
+            self._worker.unseen_writes.follow(job.confines.write_log)
         for probe in self._probes:
-            if probe not in AHEAD.probes:
+            if probe not in self._ahead.probes:
                 probe.install()
-        target = AHEAD.target(job.graph)
+        target = self._ahead.target(job.graph)
         if job.invoke == "async":
             return asyncio.run(self._serve_made(lambda: loading.call_factory(target, job)))
         made = loading.call_factory(target, job)
@@ -173,11 +141,18 @@ class Agent:
     async def _serve(self, graph: Any, *, is_async: bool) -> None:
         async with self._stack:
             await loading.equip(graph, self._job, self._stack, is_async=is_async)
-            turns = Turns(graph, self._job, self._options(graph), self._probes, is_async=is_async)
+            turns = Turns(
+                self._worker,
+                graph,
+                self._job,
+                self._options(graph),
+                self._probes,
+                is_async=is_async,
+            )
             if self._report_stale_template():
                 return
             if self._job.survey:
-                CHANNEL.send(survey.shape(graph))
+                self._worker.channel.send(survey.shape(graph))
             self._loaded = True
             ready = ProcessReady(
                 saver=type(graph.checkpointer).__name__,
@@ -188,23 +163,25 @@ class Agent:
                 ],
                 unsaved=loading.unsaved_keys(graph),
             )
-            CHANNEL.record(ready, flush=True)
+            self._worker.channel.record(ready, flush=True)
             while not isinstance(order := await self._next_order(is_async), Finish):
-                SCHEDULER.find_leftovers = None
+                self._worker.scheduler.find_leftovers = None
                 await turns.run(order)
-                SCHEDULER.find_leftovers = LEFTOVERS.find
-            SCHEDULER.find_leftovers = None
+                self._worker.scheduler.find_leftovers = self._worker.leftovers.find
+            self._worker.scheduler.find_leftovers = None
             if self._job.survey:
-                modules = preload.libraries(package_of(self._job))
-                CHANNEL.send(Surveyed(modules=modules + first_use.classes_used()))
+                modules = preload.libraries(self._job.package)
+                self._worker.channel.send(Surveyed(modules=modules + first_use.classes_used()))
 
     async def _next_order(self, is_async: bool) -> Any:
         while True:
-            with SCHEDULER.lock:
+            with self._worker.scheduler.lock:
                 if self._orders:
                     self._waiting = None
                     return self._orders.popleft()
-                hold = self._waiting = LoopHold() if is_async else ThreadHold()
+                hold = self._waiting = (
+                    LoopHold() if is_async else self._worker.scheduler.thread_hold()
+                )
             await hold.wait()
 
     def _options(self, graph: Any) -> dict[str, Any]:
@@ -220,7 +197,7 @@ class Agent:
             name, readers = stale
             reason = f"reads {name}, which the agent sets"
             reason = reason if readers else f"a library reads {name} as it is imported"
-            CHANNEL.send(StaleTemplate(reason, readers, in_base=not readers))
+            self._worker.channel.send(StaleTemplate(reason, readers, in_base=not readers))
         return stale is not None
 
 

@@ -1,14 +1,27 @@
-"""For `chaos doctor`: raises if our hooks do not fit the installed LangGraph."""
+"""For `chaos doctor`: raises if a name that we patch has moved in any library that is installed."""
 
 import importlib
-from contextlib import suppress
+from importlib.machinery import PathFinder
 
 from graphchaos.worker import main
+from graphchaos.worker.base import patches
+from graphchaos.worker.base.patch_table import TABLE
+from graphchaos.worker.state import WorkerState
+
+
+def _is_usable(library: str) -> bool:
+    """One that the project lacks, or that cannot be imported at all, is never patched."""
+    package = library.partition(".")[0]
+    try:
+        return bool(PathFinder.find_spec(package) and importlib.import_module(package))
+    except Exception:
+        return False
+
 
 if __name__ == "__main__":
-    main.prepare(fast=False)
-    from graphchaos.worker import agent
-
-    agent.install()
-    with suppress(ImportError):  # An agent that does not use it can do without it.
-        importlib.import_module("langgraph.prebuilt")  # Its patch waits for this.
+    worker = WorkerState()
+    main.patch_python(worker, fast=False)
+    main.patch_langgraph(worker)
+    patches.require("builtins")
+    for library in filter(_is_usable, TABLE):
+        patches.require(library)

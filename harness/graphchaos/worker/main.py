@@ -5,91 +5,103 @@ from __future__ import annotations
 import os
 import sys
 import traceback
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from graphchaos.protocol import BreakpointSkipped, Job, LoadFailed, StaleTemplate
-from graphchaos.worker.base import clock
-from graphchaos.worker.base.channel import CHANNEL
-from graphchaos.worker.confinement import entering
-from graphchaos.worker.graph.patch_targets import MovedTargetError
+from graphchaos.formats.protocol import BreakpointSkipped, Job, LoadFailed, StaleTemplate
+from graphchaos.worker.base import clock, patches
+from graphchaos.worker.confinement import entering, seal_patches
 from graphchaos.worker.order import waits
-from graphchaos.worker.order.leftovers import LEFTOVERS
-from graphchaos.worker.probes import logs, offspring, seal, sockets
+from graphchaos.worker.probes.sockets import ChannelReporter, RequestFollower
 from graphchaos.worker.startup import preload
+from graphchaos.worker.state import WorkerState
+
+if TYPE_CHECKING:  # It imports LangGraph, which must wait for the patches.
+    from graphchaos.worker.ahead.steps import Ahead
 
 
-def prepare(*, fast: bool) -> None:
-    """Patches the standard library. It must come before any library binds the real names."""
+def patch_python(worker: WorkerState, *, fast: bool) -> None:
+    """This must come before any library binds the real names."""
+
+    def skip_breakpoint(*_: object, **__: object) -> None:
+        caller = sys._getframe(1)
+        worker.channel.send(BreakpointSkipped(f"{caller.f_code.co_filename}:{caller.f_lineno}"))
+
     if fast:
         clock.make_fast()
-    waits.install()
-    LEFTOVERS.install()
-    seal.install()
-    offspring.install()
-    logs.install()
-    sockets.install()
-    sys.breakpointhook = _skip_breakpoint
+    waits.install(worker.scheduler, worker.progress)
+    worker.leftovers.install()
+    seal_patches.install(worker.seal)
+    worker.shared(RequestFollower)
+    patches.patch("sys:breakpointhook", skip_breakpoint)
 
 
-def _skip_breakpoint(*_: object, **__: object) -> None:
-    caller = sys._getframe(1)
-    CHANNEL.send(BreakpointSkipped(f"{caller.f_code.co_filename}:{caller.f_lineno}"))
+def patch_langgraph(worker: WorkerState) -> None:
+    from graphchaos.worker import agent  # noqa: F401  A template imports it for all its forks.
+    from graphchaos.worker.graph import hooks
+
+    worker.shared(hooks.install)
 
 
-def run(fd: int, *, forked: bool) -> NoReturn:
+def run(fd: int, worker: WorkerState, ahead: Ahead | None, *, forked: bool) -> NoReturn:
+    """`ahead` is what this process's template has done of the agent's start, if anything."""
     code = 1
     try:
-        job: Job = CHANNEL.open(fd)
-        if not forked:
-            prepare(fast=job.fast)
-        _work(job)
+        job: Job = worker.channel.open(fd)
+        try:
+            if not forked:
+                patch_python(worker, fast=job.fast)
+            _work(worker, ahead, job)
+        except patches.MovedTargetError as error:
+            worker.channel.send(_does_not_fit(error))
         code = 0
     except BaseException:
         traceback.print_exc()
     finally:
-        CHANNEL.flush()
+        worker.channel.flush()
         os._exit(code)
 
 
-def _work(job: Job) -> None:
-    CHANNEL.process = job.process
+def _does_not_fit(error: Exception) -> LoadFailed:
+    return LoadFailed(f"graphchaos does not fit what is installed: {error}", unsupported=True)
+
+
+def _work(worker: WorkerState, ahead: Ahead | None, job: Job) -> None:
+    channel = worker.channel
+    channel.process = job.process
     clock.origin, clock.offset = job.origin, job.offset
     if job.shift_s:
         clock.shift_calendar(job.shift_s)
-    # Only a template that has done a step of the agent's start has a job.
-    ahead = getattr(sys.modules.get("graphchaos.worker.ahead.steps"), "AHEAD", None)
-    is_prepared = bool(ahead and ahead.job)
     preload.set_variables(job.env)
-    if not is_prepared:
+    if not ahead:
         preload.leave_the_base()
     preload.become_new()
-    seal.current = sockets.WatchingSeal(job.seal)
+    worker.seal.configure(job.seal, ChannelReporter(worker, job.seal.get("log")))
     if job.confines:
         try:
-            entering.enter(job.confines)
+            entering.enter(worker.seal, job.confines)
         except OSError as error:
-            return CHANNEL.send(LoadFailed(f"cannot confine the agent: {error}", unsupported=True))
+            return channel.send(LoadFailed(f"cannot confine the agent: {error}", unsupported=True))
     os.chdir(job.root)
-    sys.argv[0 : 1 if is_prepared else None] = [job.graph.rpartition(":")[0]]
-    if ahead and is_prepared:
+    sys.argv[0 : 1 if ahead else None] = [job.graph.rpartition(":")[0]]
+    if ahead:
         if stale := ahead.move_to(job):
-            CHANNEL.send(stale)
-            CHANNEL.await_end()
+            channel.send(stale)
+            channel.await_end()
     elif name := preload.shadowed_module(job.import_path):
         reason = f"its module {name} has the name of a preloaded one"
-        return CHANNEL.send(StaleTemplate(reason, in_base=True))
+        return channel.send(StaleTemplate(reason, in_base=True))
     else:
         sys.path[:0] = job.import_path
     try:
         with preload.collector_paused():
-            from graphchaos.worker import agent
+            patch_langgraph(worker)
+    except (ImportError, AttributeError) as error:
+        return channel.send(_does_not_fit(error))
+    from graphchaos.worker.agent import Agent
+    from graphchaos.worker.ahead.steps import Ahead
 
-            agent.install()
-    except (ImportError, AttributeError, MovedTargetError) as error:
-        message = f"graphchaos does not fit the installed LangGraph: {error}"
-        return CHANNEL.send(LoadFailed(message, unsupported=True))
-    return agent.Agent(job).live()
+    return Agent(worker, ahead or Ahead(worker), job).live()
 
 
 if __name__ == "__main__":
-    run(int(sys.argv[1]), forked=False)
+    run(int(sys.argv[1]), WorkerState(), None, forked=False)

@@ -15,14 +15,25 @@ import signal
 import socket
 import sys
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from graphchaos.protocol import LENGTH, TemplateOrder, TemplateReport, frame
+from graphchaos.formats.protocol import LENGTH, TemplateOrder, TemplateReport, frame
 from graphchaos.worker.base import heap, orphans
+
+if TYPE_CHECKING:  # A cold template imports none of the worker.
+    from graphchaos.worker.ahead.steps import Ahead
+    from graphchaos.worker.state import WorkerState
 
 # It ends a template that is still loading, and so cannot see that its socket has closed.
 _ABANDON = signal.SIGVTALRM
 _inherited: dict[int, Any] = {}  # The handlers of the signals that a template takes for itself.
+
+
+class _Loaded(NamedTuple):
+    """What a template hands on to its forks."""
+
+    worker: WorkerState
+    ahead: Ahead | None = None
 
 
 def _take_signals() -> tuple[int, int]:
@@ -39,6 +50,7 @@ def serve(
     control: socket.socket,
     report: TemplateReport,
     pipe: tuple[int, int],
+    loaded: _Loaded | None,
     scratch: str | None = None,
 ) -> NoReturn:
     """Requests are (kind, settings), with the child's output and control descriptors attached."""
@@ -57,7 +69,7 @@ def serve(
                 if not header:
                     break
                 payload = control.recv(LENGTH.unpack(header)[0], socket.MSG_WAITALL)
-                _start(control, children, pickle.loads(payload), fds, (woken, wake))
+                _start(control, children, pickle.loads(payload), fds, (woken, wake), loaded)
     except OSError:
         pass
     finally:
@@ -77,7 +89,12 @@ _templates: set[int] = set()
 
 
 def _start(
-    control: socket.socket, children: set[int], request: Any, fds: list[int], own: tuple[int, int]
+    control: socket.socket,
+    children: set[int],
+    request: Any,
+    fds: list[int],
+    own: tuple[int, int],
+    loaded: _Loaded | None,
 ) -> None:
     kind, settings = request
     if kind == "worker" and settings["arrange"]:
@@ -93,7 +110,7 @@ def _start(
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
             for fd in (control.detach(), *own):
                 os.close(fd)
-            _become(kind, settings, *fds)
+            _become(kind, settings, loaded, *fds)
         children.add(pid)
         if kind == "template":
             _templates.add(pid)
@@ -102,19 +119,21 @@ def _start(
         os.close(fd)
 
 
-def _become(kind: str, settings: Any, output: int, control: int) -> NoReturn:
+def _become(
+    kind: str, settings: Any, loaded: _Loaded | None, output: int, control: int
+) -> NoReturn:
     try:
         os.setsid()
         os.dup2(output, 1)
         os.dup2(output, 2)
         os.close(output)
-        if kind == "worker":
+        if loaded and kind == "worker":
             from graphchaos.worker import main
 
-            main.run(control, forked=True)
-        if kind == "template":
+            main.run(control, *loaded, forked=True)
+        if loaded and kind == "template":
             _templates.clear()
-            _step_and_serve(socket.socket(fileno=control), settings)
+            _step_and_serve(socket.socket(fileno=control), settings, loaded)
         os.set_inheritable(control, settings["worker"])
         if (limits := settings.get("confines")) and limits.level != "python":
             from graphchaos.worker.confinement import kernel
@@ -129,9 +148,9 @@ def _become(kind: str, settings: Any, output: int, control: int) -> NoReturn:
     os._exit(127)
 
 
-def _step_and_serve(control: socket.socket, order: TemplateOrder) -> NoReturn:
+def _step_and_serve(control: socket.socket, order: TemplateOrder, loaded: _Loaded) -> NoReturn:
     from graphchaos.worker.ahead.spare_thread import SpareThread
-    from graphchaos.worker.ahead.steps import AHEAD
+    from graphchaos.worker.ahead.steps import Ahead
 
     def end(report: TemplateReport) -> NoReturn:
         control.sendall(frame(("ready", report)))
@@ -139,7 +158,9 @@ def _step_and_serve(control: socket.socket, order: TemplateOrder) -> NoReturn:
 
     limits = order.job.confines
     spare = SpareThread() if limits and limits.level != "python" else None
-    work = functools.partial(serve, control, AHEAD.take(order, end), _take_signals())
+    ahead = loaded.ahead or Ahead(loaded.worker)
+    report = ahead.take(order, end)
+    work = functools.partial(serve, control, report, _take_signals(), loaded._replace(ahead=ahead))
     if spare:
         spare.take_over(work)
     work()
@@ -169,16 +190,6 @@ def _reap(control: socket.socket, children: set[int]) -> None:
         control.sendall(frame(("exited", (pid, os.waitstatus_to_exitcode(status)))))
 
 
-def _install_patches() -> None:
-    from graphchaos.worker.graph.patch_targets import MovedTargetError
-
-    # If this LangGraph does not fit, the worker says so.
-    with suppress(ImportError, AttributeError, MovedTargetError):
-        from graphchaos.worker import agent
-
-        agent.install()
-
-
 def _rehearse() -> None:
     with suppress(ImportError):
         from graphchaos.worker.graph import rehearsal
@@ -186,15 +197,32 @@ def _rehearse() -> None:
         rehearsal.rehearse()
 
 
+def _load_base(*, fast: bool) -> tuple[bool, _Loaded]:
+    """Also returns whether this process is fit to fork. If it is not, workers start cold."""
+    from graphchaos.worker import main
+    from graphchaos.worker.base.patches import MovedTargetError
+    from graphchaos.worker.startup import preload
+    from graphchaos.worker.state import WorkerState
+
+    def patch_langgraph() -> None:
+        # If this LangGraph does not fit, the worker says so.
+        with suppress(ImportError, AttributeError, MovedTargetError):
+            main.patch_langgraph(worker)
+
+    worker = WorkerState()
+    try:
+        main.patch_python(worker, fast=fast)
+    except MovedTargetError:
+        return False, _Loaded(worker)
+    return preload.load_base(patch_langgraph, _rehearse), _Loaded(worker)
+
+
 def _main(fd: str, role: str, scratch: str | None = None) -> NoReturn:
     control = socket.socket(fileno=int(fd))
     if role == "cold":
-        serve(control, TemplateReport(True), _take_signals(), scratch)
-    from graphchaos.worker import main
-    from graphchaos.worker.startup import preload
-
-    main.prepare(fast=role == "fast")
-    serve(control, TemplateReport(preload.load_base(_install_patches, _rehearse)), _take_signals())
+        serve(control, TemplateReport(True), _take_signals(), None, scratch)
+    is_fit, loaded = _load_base(fast=role == "fast")
+    serve(control, TemplateReport(is_fit), _take_signals(), loaded)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from graphchaos_fakes.content import prose
 from graphchaos_fakes.models.conversation import Conversation, Speech, Tool
 from graphchaos_fakes.models.improvising import prompts, reading
 from graphchaos_fakes.models.improvising.tools import Step, next_step
-from graphchaos_fakes.values import Draw, Known, improvise
+from graphchaos_fakes.values import Draw, KnownValues, improvise
 from graphchaos_fakes.values.scalars import marked
 
 
@@ -29,7 +29,10 @@ def improvised(asked: Conversation, seed: int, variant: int) -> Speech:
     if len(step.tools) == 1:
         return Speech(calls=(first,))
     again = replace(draw, salt=f"{draw.salt}/second")
-    seconds = [_call(asked, step.tools[1], again), _call(asked, step.tools[1], again, Known())]
+    seconds = [
+        _call(asked, step.tools[1], again),
+        _call(asked, step.tools[1], again, KnownValues()),
+    ]
     seconds += [_call(asked, step.spare, draw)] if step.spare else []
     return Speech(calls=(first, *[call for call in seconds if call != first][:1]))
 
@@ -51,7 +54,7 @@ def _draw(asked: Conversation, step: Step, seed: int) -> Draw:
 
 
 def _call(
-    asked: Conversation, tool: Tool, draw: Draw, known: Known | None = None
+    asked: Conversation, tool: Tool, draw: Draw, known: KnownValues | None = None
 ) -> tuple[str, Any]:
     known = known or reading.knowledge(asked.messages, tool.name)
     arguments = improvise({"type": "object"} | tool.schema, draw, known, tool.name)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.history.redact import is_secret_setting
 
 PLACEHOLDER = "placeholder"

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from graphchaos.formats.protocol import marked
 from graphchaos.onboarding.world.guesses import Guess, Place
 from graphchaos.onboarding.world.observation import Choice
 from graphchaos.onboarding.world.routes import GuessedRoute
 from graphchaos.plugin.registry import registry
-from graphchaos.protocol import marked
 
 _UNKNOWN_ROUTE = 0
 _MOST_STEPS = 200  # A guess that sends the graph round for ever should fail soon.

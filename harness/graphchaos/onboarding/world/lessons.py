@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
+from graphchaos.formats.paths import leaves
 from graphchaos.history import events
 from graphchaos.history.redact import is_secret_setting
 from graphchaos.onboarding.world import code, hosts
@@ -17,7 +18,6 @@ from graphchaos.onboarding.world.draft import Draft, answer_root
 from graphchaos.onboarding.world.guesses import Guess
 from graphchaos.onboarding.world.observation import Observation
 from graphchaos.onboarding.world.routes import route_of
-from graphchaos.paths import leaves
 from graphchaos.plugin.registry import registry
 from graphchaos.plugin.services import HttpService
 from graphchaos.scenario.plugged import read_service

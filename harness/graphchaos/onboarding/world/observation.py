@@ -7,11 +7,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
+from graphchaos.formats.protocol import Noted
+from graphchaos.formats.results import Graph
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.onboarding.world.guesses import Picks
-from graphchaos.protocol import Noted
-from graphchaos.results import Graph
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphchaos import hints
+from graphchaos.common import hints
 from graphchaos.history.events import Request
 from graphchaos.history.redact import is_redacted
 from graphchaos_fakes import Request as Arrived

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.history import events
 from graphchaos.history.redact import Redactor
 from graphchaos.onboarding.world import code, lessons, routes

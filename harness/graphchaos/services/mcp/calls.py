@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from graphchaos.gate.client import Client
 from graphchaos.history.redact import is_secret_setting
-from graphchaos.services.mcp.upstream import Answer, Upstream
+from graphchaos.services.mcp.upstream import Upstream, UpstreamAnswer
 from graphchaos.trial.sequencer import Sequencer
 from graphchaos_fakes import Effect, Reply, Request
 from graphchaos_fakes.mcp import messages
@@ -47,7 +47,7 @@ class HttpCall(Client):
         self.__dict__ = http.__dict__
         self._carrier, self._message, self._work, self._http = carrier, message, work, http
         self._backend = backend
-        self._answer: Answer | None = None
+        self._answer: UpstreamAnswer | None = None
         self._passed = 0  # Of the messages that came before the response.
         headers = {
             name: value
@@ -92,11 +92,11 @@ class HttpCall(Client):
             upstream.doubt(f"gave no result for {tool}, which may or may not have been applied")
         return Reply(502), None
 
-    async def _await_answer(self, upstream: Upstream) -> Answer:
+    async def _await_answer(self, upstream: Upstream) -> UpstreamAnswer:
         """A server may end a stream early, for its client to ask for the rest."""
         request = self._carrier
         for _ in range(_MOST_RESUMPTIONS):
-            answer = self._answer = Answer(upstream.send(request), self._message)
+            answer = self._answer = UpstreamAnswer(upstream.send(request), self._message)
             self._http.on_close, self._passed = answer.stream.wake, 0
             try:
                 await answer.wait(stop=self._relay_questions)

@@ -18,7 +18,7 @@ _OLD_TRANSPORT = (
 )
 
 
-class Front:
+class McpFront:
     def __init__(self, site: Site, upstream: str | None, *, over_stdio: bool) -> None:
         self._site = site
         self._upstream = Upstream(upstream, self._doubt_upstream) if upstream else None

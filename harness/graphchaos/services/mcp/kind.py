@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from graphchaos.formats.values import Invalid, Many, Spec
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.services import KEY_ADVICE, HttpService, Identity
 from graphchaos.services.http import Upstream
-from graphchaos.values import Invalid, Many, Spec
-from graphchaos_fakes.mcp.server import McpServer, Tool
+from graphchaos_fakes.mcp.server import McpServer, ToolDefinition
 
 _FORMS = ("tools", "upstream", "stdio")
 
@@ -86,14 +86,16 @@ class Mcp(HttpService):
         return bool(self.stdio)
 
     def fake(self, seed: int) -> McpServer:
-        return McpServer([Tool(**dict(tool)) for tool in self.tools], self.idempotency_arg)
+        return McpServer(
+            [ToolDefinition(**dict(tool)) for tool in self.tools], self.idempotency_arg
+        )
 
     async def open(self, site: Any) -> None:
-        from graphchaos.services.mcp.front import Front
+        from graphchaos.services.mcp.front import McpFront
 
-        site.gate.intake = Front(site, self.upstream, over_stdio=bool(self.stdio)).take
+        site.gate.intake = McpFront(site, self.upstream, over_stdio=bool(self.stdio)).take
 
     def probe(self) -> Probe:
         if self.stdio:
             return Probe("graphchaos.worker.probes.mcp.children:install", self.stdio)
-        return Probe("graphchaos.worker.probes.mcp.origins:install")
+        return Probe("graphchaos.worker.probes.mcp.senders:install")

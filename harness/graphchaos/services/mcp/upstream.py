@@ -13,7 +13,7 @@ from graphchaos_fakes.mcp.framing import EVENT_STREAM, Events
 from graphchaos_fakes.mcp.messages import Catalogue, Message
 
 
-class Answer:
+class UpstreamAnswer:
     """The reply to one request, read as messages."""
 
     def __init__(self, stream: Forwarded, request: Message) -> None:
@@ -87,7 +87,7 @@ class Upstream:
         question = None if catalogue.knows(tool) else catalogue.question(call)
         while question:
             listing = dataclasses.replace(carrier, headers=headers, body=messages.encode(question))
-            answer = Answer(self.send(listing), question)
+            answer = UpstreamAnswer(self.send(listing), question)
             try:
                 await answer.wait()
             finally:

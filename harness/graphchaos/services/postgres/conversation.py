@@ -6,15 +6,15 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
 from graphchaos.services.postgres import sql, wire
-from graphchaos.services.postgres.watcher import Watcher
-from graphchaos.services.postgres.wire import Message
-from graphchaos.services.relay import CANCELLED, Conversation, Relay
+from graphchaos.services.postgres.watcher import PostgresWatcher
+from graphchaos.services.postgres.wire import PostgresMessage
+from graphchaos.services.relay import CANCELLED, Relay, WireConversation
 from graphchaos.services.relayed import readable
 from graphchaos_fakes import Reply, Request
 
-_SYNC = Message(b"S")
+_SYNC = PostgresMessage(b"S")
 _ERRORS = {
     CANCELLED: ("57014", "canceling statement due to user request"),
     409: ("40001", "could not serialize access due to concurrent update"),
@@ -32,16 +32,19 @@ class _Write:
     values: list[str | None] = field(default_factory=list)
 
 
-class PostgresConversation(Conversation):
-    def __init__(self, relay: Relay, watcher: Watcher, *, server_is_users: bool) -> None:
+class PostgresConversation(WireConversation):
+    def __init__(self, relay: Relay, watcher: PostgresWatcher, *, server_is_users: bool) -> None:
         super().__init__(relay)
         self._watcher = watcher
         self._server_is_users = server_is_users
-        self._agents, self._servers = wire.Reader(from_client=True), wire.Reader(from_client=False)
+        self._agents, self._servers = (
+            wire.MessageReader(from_client=True),
+            wire.MessageReader(from_client=False),
+        )
         self.key = b""  # The backend's process id and secret.
-        self._batch: list[Message] = []  # The server owes no answer to these yet.
+        self._batch: list[PostgresMessage] = []  # The server owes no answer to these yet.
         self._prepared: dict[bytes, list[sql.Statement]] = {}
-        self._portals: dict[bytes, tuple[list[sql.Statement], Message]] = {}
+        self._portals: dict[bytes, tuple[list[sql.Statement], PostgresMessage]] = {}
         self._in_block = self._aborted = False
         self._copy_ends_with: bytes | None = None  # While the server takes rows.
         self._copied = hashlib.sha256()
@@ -64,7 +67,7 @@ class PostgresConversation(Conversation):
                 self._read(message)
                 await self._send_if_due(message.kind)
 
-    async def _greet(self, message: Message) -> None:
+    async def _greet(self, message: PostgresMessage) -> None:
         if message.body in wire.ENCRYPTION_REQUESTS:
             self.outbox += b"N"
         elif message.body.startswith(wire.CANCEL_REQUEST):
@@ -76,7 +79,7 @@ class PostgresConversation(Conversation):
             # Whatever name the agent asks for, it must not reach another of the server's databases.
             await self.ask(bytes(wire.in_database(message, self.relay.lease.database)))
 
-    def _read(self, message: Message) -> None:
+    def _read(self, message: PostgresMessage) -> None:
         match message.kind:
             case b"Q":
                 for statement in sql.statements(message.strings(1)[0].decode(errors="replace")):
@@ -93,7 +96,7 @@ class PostgresConversation(Conversation):
             case b"f":
                 self._uncommitted.clear()
 
-    def _follow(self, statement: sql.Statement, bind: Message | None) -> None:
+    def _follow(self, statement: sql.Statement, bind: PostgresMessage | None) -> None:
         verb, words = statement.verb, statement.words
         if self._server_is_users and statement.reaches_beyond_the_database:
             raise UsageError(
@@ -183,12 +186,12 @@ class PostgresConversation(Conversation):
 
     async def abandon(self) -> None:
         if self._copy_ends_with:
-            failure = bytes(Message(b"f", b"\0"))
+            failure = bytes(PostgresMessage(b"f", b"\0"))
             await self.ask(failure + bytes(_SYNC) if self._copy_ends_with == b"S" else failure)
         # Only an error keeps a Sync from committing what a pipeline has run so far.
-        await self.ask(bytes(Message(b"P", b"\0not sql\0\0\0")) + bytes(_SYNC))
-        await self.ask(bytes(Message(b"Q", b"ROLLBACK\0")))
+        await self.ask(bytes(PostgresMessage(b"P", b"\0not sql\0\0\0")) + bytes(_SYNC))
+        await self.ask(bytes(PostgresMessage(b"Q", b"ROLLBACK\0")))
 
     def error(self, status: int) -> bytes:
-        state = Message(b"Z", b"T" if self._in_block else b"I")
+        state = PostgresMessage(b"Z", b"T" if self._in_block else b"I")
         return bytes(wire.error(*_ERRORS.get(status, _OTHER_ERROR))) + bytes(state)

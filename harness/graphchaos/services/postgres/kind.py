@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from graphchaos.formats.values import Many
 from graphchaos.plugin.services import Anchor
 from graphchaos.services.relayed import RelayedService
-from graphchaos.values import Many
 
 
 class Postgres(RelayedService):

@@ -12,13 +12,13 @@ from typing import Any
 import psycopg
 from psycopg import AsyncConnection
 
+from graphchaos.common.errors import UsageError
 from graphchaos.databases.base import Lease, as_our_failure, reason
 from graphchaos.databases.postgres import VARIABLE
-from graphchaos.errors import UsageError
 from graphchaos.services.postgres import sql
 from graphchaos.services.postgres.conversation import PostgresConversation
 from graphchaos.services.postgres.schema import Ignored, fetch, read_tables
-from graphchaos.services.postgres.watcher import Start, Watcher, connect, read_start
+from graphchaos.services.postgres.watcher import PostgresWatcher, StartingRows, connect, read_start
 from graphchaos.services.relay import Relay
 from graphchaos.services.relayed import RelayedStore
 from graphchaos.trial.site import Site
@@ -40,7 +40,7 @@ async def start(site: Site, setup: str | None, ignore: Sequence[str]) -> None:
     with as_our_failure("Postgres", psycopg.Error, lease.password):
         connection = await connect(lease)
     site.stack.push_async_callback(connection.close)
-    watcher = Watcher(connection, begun, Ignored(ignore), store)
+    watcher = PostgresWatcher(connection, begun, Ignored(ignore), store)
     await watcher.begin()
     store.read_end_state = watcher.end_state
     # The options in the user's URL are for their server, and not for the relay.
@@ -49,7 +49,7 @@ async def start(site: Site, setup: str | None, ignore: Sequence[str]) -> None:
     await relay.open(lambda: PostgresConversation(relay, watcher, server_is_users=is_users))
 
 
-async def _prepare(site: Site, setup: str | None) -> Start:
+async def _prepare(site: Site, setup: str | None) -> StartingRows:
     script = _read(setup) if setup else ""
     is_users = site.shared.databases.is_users("postgres")
     lease = await site.shared.databases.keep("postgres")

@@ -45,7 +45,7 @@ _BEING_ALTERED = (errors.LockNotAvailable, errors.UndefinedTable, errors.Invalid
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingRows:
     """The database that each trial gets a copy of."""
 
     database: str
@@ -63,7 +63,7 @@ async def connect(lease: Lease) -> AsyncConnection[Any]:
     )
 
 
-async def read_start(connection: AsyncConnection[Any], database: str) -> Start:
+async def read_start(connection: AsyncConnection[Any], database: str) -> StartingRows:
     await connection.execute(_SETTINGS)
     tables = await schema.read_tables(connection)
     query = "SELECT ctid::text, to_jsonb(t.*)::text FROM ONLY {} t"
@@ -73,12 +73,16 @@ async def read_start(connection: AsyncConnection[Any], database: str) -> Start:
         await schema.read_routines(connection),
         await schema.read_sequences(connection),
     )
-    return Start(database, transaction, tables, routines, rows, sequences)
+    return StartingRows(database, transaction, tables, routines, rows, sequences)
 
 
-class Watcher:
+class PostgresWatcher:
     def __init__(
-        self, connection: AsyncConnection[Any], start: Start, ignored: Ignored, store: RelayedStore
+        self,
+        connection: AsyncConnection[Any],
+        start: StartingRows,
+        ignored: Ignored,
+        store: RelayedStore,
     ) -> None:
         self.routines = start.routines
         self._connection, self._start = connection, start

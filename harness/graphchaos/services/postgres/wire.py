@@ -13,7 +13,7 @@ _LONGEST_GREETING = 10_000  # These two are the server's own limits.
 _LONGEST_MESSAGE = 1 << 30
 
 
-class Message(NamedTuple):
+class PostgresMessage(NamedTuple):
     kind: bytes  # Empty for those that open a connection.
     body: bytes = b""
 
@@ -28,12 +28,12 @@ class Message(NamedTuple):
         return fields
 
 
-class Reader:
+class MessageReader:
     def __init__(self, *, from_client: bool) -> None:
         self._buffer = bytearray()
         self._greeting = from_client
 
-    def feed(self, data: bytes) -> list[Message]:
+    def feed(self, data: bytes) -> list[PostgresMessage]:
         buffer, messages, at = self._buffer, [], 0
         buffer += data
         while len(buffer) >= (body := at + (4 if self._greeting else 5)):
@@ -43,14 +43,14 @@ class Reader:
                 raise Malformed("bytes that are not Postgres's protocol without TLS")
             if len(buffer) < (end := body + length - 4):
                 break
-            messages.append(Message(bytes(buffer[at : body - 4]), bytes(buffer[body:end])))
+            messages.append(PostgresMessage(bytes(buffer[at : body - 4]), bytes(buffer[body:end])))
             self._greeting = self._greeting and messages[-1].body in ENCRYPTION_REQUESTS
             at = end
         del buffer[:at]
         return messages
 
 
-def parameters(bind: Message) -> list[bytes | None]:
+def parameters(bind: PostgresMessage) -> list[bytes | None]:
     rest = bind.strings(2)[2]
     values: list[bytes | None] = []
     try:
@@ -66,19 +66,19 @@ def parameters(bind: Message) -> list[bytes | None]:
     return values
 
 
-def in_database(startup: Message, database: str) -> Message:
+def in_database(startup: PostgresMessage, database: str) -> PostgresMessage:
     """The same greeting, for another database."""
     fields = startup.body[4:].split(b"\0")
     settings = {name: value for name, value in zip(fields[::2], fields[1::2], strict=False) if name}
     settings[b"database"] = database.encode()
     pairs = b"".join(b"%s\0%s\0" % pair for pair in settings.items())
-    return Message(b"", startup.body[:4] + pairs + b"\0")
+    return PostgresMessage(b"", startup.body[:4] + pairs + b"\0")
 
 
-def error(code: str, text: str) -> Message:
-    return Message(b"E", f"SERROR\0VERROR\0C{code}\0M{text}\0\0".encode())
+def error(code: str, text: str) -> PostgresMessage:
+    return PostgresMessage(b"E", f"SERROR\0VERROR\0C{code}\0M{text}\0\0".encode())
 
 
-def error_code(message: Message) -> str:
+def error_code(message: PostgresMessage) -> str:
     codes = (field[1:] for field in message.body.split(b"\0") if field.startswith(b"C"))
     return next(codes, b"").decode(errors="replace")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from graphchaos.databases import REDIS_POOL
 from graphchaos.services.redis import wire
 from graphchaos.services.redis.keys import Keys, family
-from graphchaos.services.redis.watcher import PUBLISHING, Watcher
-from graphchaos.services.relay import Conversation, Relay
+from graphchaos.services.redis.watcher import PUBLISHING, RedisWatcher
+from graphchaos.services.relay import Relay, WireConversation
 from graphchaos.services.relayed import Malformed, RelayedStore, readable
 from graphchaos.trial.site import Site
 from graphchaos_fakes import Reply, Request
@@ -23,7 +23,7 @@ _OTHER_ERROR = b"-ERR the server failed\r\n"
 _BLOCKING = (b"BL", b"BR", b"BZ", b"XREAD", b"WAIT")
 
 
-class _Write(NamedTuple):
+class _WriteCommand(NamedTuple):
     words: list[bytes]
     keys: list[bytes]
 
@@ -33,7 +33,7 @@ async def start(site: Site, ignore: Sequence[str]) -> None:
     assert isinstance(store, RelayedStore)
     await databases.prepare(REDIS_POOL)
     lease = await site.stack.enter_async_context(databases.lease(REDIS_POOL, site.thread))
-    watcher = Watcher(Keys(ignore))
+    watcher = RedisWatcher(Keys(ignore))
     await watcher.begin(lease)
     site.stack.callback(watcher.transport.close)
     store.read_end_state = watcher.end_state
@@ -41,15 +41,18 @@ async def start(site: Site, ignore: Sequence[str]) -> None:
     await relay.open(lambda: RedisConversation(relay, watcher, store))
 
 
-class RedisConversation(Conversation):
-    def __init__(self, relay: Relay, watcher: Watcher, store: RelayedStore) -> None:
+class RedisConversation(WireConversation):
+    def __init__(self, relay: Relay, watcher: RedisWatcher, store: RelayedStore) -> None:
         super().__init__(relay)
         self._watcher, self._store = watcher, store
-        self._agents, self._servers = wire.Reader(from_client=True), wire.Reader(from_client=False)
+        self._agents, self._servers = (
+            wire.RespReader(from_client=True),
+            wire.RespReader(from_client=False),
+        )
         self._is_new = True
         self._may_block = False
-        self._queued: list[_Write] | None = None  # Since MULTI.
-        self._reply = wire.Frame(b"", None)
+        self._queued: list[_WriteCommand] | None = None  # Since MULTI.
+        self._reply = wire.RespFrame(b"", None)
 
     async def from_agent(self, data: bytes) -> None:
         if self._is_new and self.sender():
@@ -70,7 +73,7 @@ class RedisConversation(Conversation):
             return self.tell(data)
         self._may_block = name.startswith(_BLOCKING)
         keys = await self._watcher.keys_written(words)
-        writes = [] if keys is None else [_Write(words, keys)]
+        writes = [] if keys is None else [_WriteCommand(words, keys)]
         if name in (b"EXEC", b"DISCARD", b"RESET"):
             writes, self._queued = (self._queued or []) if name == b"EXEC" else [], None
         elif self._queued is not None:
@@ -80,7 +83,7 @@ class RedisConversation(Conversation):
             self._queued = []
         return await (self._write(data, name, writes) if writes else self.ask(data))
 
-    async def _write(self, data: bytes, name: bytes, writes: list[_Write]) -> None:
+    async def _write(self, data: bytes, name: bytes, writes: list[_WriteCommand]) -> None:
         keys = self._watcher.keys
         named = [key for write in writes for key in write.keys]
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from graphchaos.formats.values import Many
 from graphchaos.services.relayed import RelayedService
-from graphchaos.values import Many
 
 
 class Redis(RelayedService):

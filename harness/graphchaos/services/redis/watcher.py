@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
+from graphchaos.common.errors import HarnessError, UsageError
 from graphchaos.databases.base import CALL_TIMEOUT_S, Lease
-from graphchaos.errors import HarnessError, UsageError
 from graphchaos.services.redis import wire
 from graphchaos.services.redis.keys import Keys, Value
 from graphchaos.services.relayed import Effects
@@ -38,11 +38,11 @@ _SCRIPTS = (b"EVAL", b"EVALSHA", b"FCALL")
 PUBLISHING = (b"PUBLISH", b"SPUBLISH")
 
 
-class Watcher(asyncio.Protocol):
+class RedisWatcher(asyncio.Protocol):
     def __init__(self, keys: Keys) -> None:
         self.keys = keys
-        self._reader = wire.Reader(from_client=False)
-        self._replies: deque[asyncio.Future[wire.Frame | None]] = deque()
+        self._reader = wire.RespReader(from_client=False)
+        self._replies: deque[asyncio.Future[wire.RespFrame | None]] = deque()
         self._touched: dict[bytes, None] = {}
         self._flushed = False
         self._flags: dict[bytes, list[bytes]] = {}
@@ -75,7 +75,7 @@ class Watcher(asyncio.Protocol):
             if not reply.done():
                 reply.set_result(None)
 
-    async def _ask(self, *words: bytes | str | int) -> wire.Frame:
+    async def _ask(self, *words: bytes | str | int) -> wire.RespFrame:
         if not self.transport.is_closing():
             self._replies.append(reply := asyncio.get_running_loop().create_future())
             self.transport.write(wire.command(*words))

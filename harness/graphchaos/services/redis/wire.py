@@ -15,7 +15,7 @@ _ITEMS_FOR_EACH = {ord("*"): 1, ord("~"): 1, ord(">"): 1, ord("%"): 2}
 _NOT_RESP = "bytes that are not Redis's protocol without TLS"
 
 
-class Frame(NamedTuple):
+class RespFrame(NamedTuple):
     raw: bytes
     value: Any  # Bytes, None, or a list of such. A map's keys and values alternate.
 
@@ -34,7 +34,7 @@ class _Open:
     items: list[Any] = field(default_factory=list)
 
 
-class Reader:
+class RespReader:
     """Reads each byte once, however a large frame is split."""
 
     def __init__(self, *, from_client: bool) -> None:
@@ -43,7 +43,7 @@ class Reader:
         self._at = 0
         self._open: list[_Open] = []
 
-    def feed(self, data: bytes) -> list[Frame]:
+    def feed(self, data: bytes) -> list[RespFrame]:
         self._buffer += data
         frames = []
         while (step := self._next()) is not None:
@@ -59,7 +59,7 @@ class Reader:
                     break
                 value = self._open.pop().items
             else:
-                frames.append(Frame(bytes(self._buffer[: self._at]), value))
+                frames.append(RespFrame(bytes(self._buffer[: self._at]), value))
                 del self._buffer[: self._at]
                 self._at = 0
         return frames

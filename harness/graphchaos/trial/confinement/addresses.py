@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from graphchaos.confines import refusal
-from graphchaos.trial.confinement.caller import Answer, Caller
+from graphchaos.formats.confines import refusal
+from graphchaos.trial.confinement.caller import CallingThread, SyscallAnswer
 
 _LOCAL = "localhost"
 _DNS_PORT = 53
@@ -27,7 +27,7 @@ _MESSAGE_SIZE = 64  # Of struct mmsghdr.
 _LISTENING = "0A"
 
 
-class Undeclared(Answer):
+class Undeclared(SyscallAnswer):
     def __init__(self, address: str) -> None:
         super().__init__(errno.ECONNREFUSED)
         self.address = address
@@ -63,7 +63,7 @@ def look_up(allow: tuple[str, ...]) -> list[tuple[str, str]]:
     return found
 
 
-def destinations(name: str, caller: Caller) -> Iterator[bytes]:
+def destinations(name: str, caller: CallingThread) -> Iterator[bytes]:
     """The `sockaddr` of each place that the call names."""
     arguments = caller.arguments
     places = [(arguments[4], arguments[5]) if name == "sendto" else (arguments[1], arguments[2])]
@@ -76,7 +76,7 @@ def destinations(name: str, caller: Caller) -> Iterator[bytes]:
             yield caller.read(address, size)
 
 
-def unix_path(caller: Caller, address: bytes) -> str | None:
+def unix_path(caller: CallingThread, address: bytes) -> str | None:
     """An abstract name starts with @."""
     if struct.unpack_from("H", address)[0] != socket.AF_UNIX:
         return None
@@ -95,13 +95,13 @@ class AddressRules:
         self._lookups = lookups
         self._own_sockets: set[str] = set()
 
-    def bound(self, caller: Caller, path: str | None) -> None:
+    def bound(self, caller: CallingThread, path: str | None) -> None:
         """The agent may talk to a listener of its own."""
         self._own_sockets.add(caller.descriptor(caller.integer(0)))
         if path and not os.path.lexists(caller.seen(path)):
             self._paths.add(path)
 
-    def check(self, caller: Caller, address: bytes, *, sends: bool) -> None:
+    def check(self, caller: CallingThread, address: bytes, *, sends: bool) -> None:
         family = struct.unpack_from("H", address)[0]
         if path := unix_path(caller, address):
             self._check_path(caller, path)
@@ -111,17 +111,17 @@ class AddressRules:
             self._check_host(caller, host, int.from_bytes(address[2:4]), sends=sends)
         elif family not in (socket.AF_UNSPEC, socket.AF_NETLINK):
             act = f"use a socket of family {family}"
-            raise Answer(errno.EACCES, refusal(caller.name, act, "cannot be confined"))
+            raise SyscallAnswer(errno.EACCES, refusal(caller.name, act, "cannot be confined"))
 
-    def _check_path(self, caller: Caller, path: str) -> None:
+    def _check_path(self, caller: CallingThread, path: str) -> None:
         if path in self._paths:
             return
         if path.startswith("@"):
             act = f"reach the abstract socket {path}"
-            raise Answer(errno.ECONNREFUSED, refusal(caller.name, act, "is not its own"))
-        raise Answer(errno.ENOENT) if _OPTIONAL.fullmatch(path) else Undeclared(path)
+            raise SyscallAnswer(errno.ECONNREFUSED, refusal(caller.name, act, "is not its own"))
+        raise SyscallAnswer(errno.ENOENT) if _OPTIONAL.fullmatch(path) else Undeclared(path)
 
-    def _check_host(self, caller: Caller, host: str, port: int, *, sends: bool) -> None:
+    def _check_host(self, caller: CallingThread, host: str, port: int, *, sends: bool) -> None:
         if self._allowed(host, port) or any(self._allowed(n, port) for n in self._names_of(host)):
             return
         if port == _DNS_PORT:
@@ -129,7 +129,7 @@ class AddressRules:
                 return
             why, setting = "only Python can lead to a fake", 'allow: ["HOST:PORT"]'
             act = "look a host up by its name"
-            raise Answer(errno.ECONNREFUSED, refusal(caller.name, act, why, setting))
+            raise SyscallAnswer(errno.ECONNREFUSED, refusal(caller.name, act, why, setting))
         entry = f"/proc/{caller.thread}/fd/{caller.integer(0)}"
         is_udp = os.getxattr(entry, "system.sockprotoname").startswith(b"UDP")
         is_local = host == _LOCAL or host.startswith("127.")
@@ -138,7 +138,7 @@ class AddressRules:
             return
         # To sort what it has found, getaddrinfo connects to each address and sends nothing.
         if is_udp and not sends and (port in (0, 65535) or (is_local and not listeners)):
-            raise Answer(errno.ECONNREFUSED)
+            raise SyscallAnswer(errno.ECONNREFUSED)
         raise Undeclared(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
 
     def _allowed(self, host: str, port: int) -> bool:

@@ -13,7 +13,7 @@ _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
 _PATH_MAX, _MOST_LINKS = 4096, 40
 
 
-class Answer(Exception):
+class SyscallAnswer(Exception):
     """Ends the call with this error, or with success for 0, and the kernel does not run it."""
 
     def __init__(self, error: int, refusal: str | None = None) -> None:
@@ -22,7 +22,7 @@ class Answer(Exception):
 
 
 @dataclass
-class Caller:
+class CallingThread:
     thread: int
     arguments: tuple[int, ...]
 
@@ -49,7 +49,7 @@ class Caller:
         try:
             return os.readlink(f"/proc/{self.thread}/{entry}")
         except FileNotFoundError:
-            raise Answer(errno.EBADF) from None
+            raise SyscallAnswer(errno.EBADF) from None
 
     def seen(self, path: str) -> str:
         """A path of the agent's, as we can reach it from outside its mounts."""
@@ -59,7 +59,7 @@ class Caller:
         address = 0 if argument.path is None else self.arguments[argument.path]
         text = os.fsdecode(self.read(address, _PATH_MAX).partition(b"\0")[0]) if address else ""
         if not text and (argument.folder is None or argument.act != "alter"):
-            raise Answer(errno.ENOENT)
+            raise SyscallAnswer(errno.ENOENT)
         flags = 0 if argument.flags is None else self.arguments[argument.flags]
         folder = _AT_FDCWD if argument.folder is None else self.integer(argument.folder)
         follows = argument.follows and not flags & _AT_SYMLINK_NOFOLLOW
@@ -80,7 +80,7 @@ class Caller:
                 if target is None:
                     done = f"{done}/{part}"
                 elif (links := links + 1) > _MOST_LINKS:
-                    raise Answer(errno.ELOOP)
+                    raise SyscallAnswer(errno.ELOOP)
                 else:
                     done = "" if target.startswith("/") else done
                     ahead += target.split("/")[::-1]

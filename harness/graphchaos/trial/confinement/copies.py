@@ -13,13 +13,13 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
-from graphchaos.confines import SQLITE_SIDECARS
+from graphchaos.formats.confines import SQLITE_SIDECARS
 from graphchaos.trial.confinement.layout import Layout
 
 _MOST_SPARE = 20  # More than the trials that run at a time by default.
 
 
-class Start:
+class StartingCopy:
     """The project as it was when the run began. Each copy is made from it, and compared with it."""
 
     def __init__(self, layout: Layout, top: str) -> None:
@@ -59,7 +59,7 @@ class Start:
 class Copy:
     """Its paths are the user's. Each lies at `top + path`."""
 
-    start: Start
+    start: StartingCopy
     top: str
     written: set[str] = field(default_factory=set)  # What may differ, with all that is under it.
     is_supervised: bool = False  # Then `written` is whole, and no walk is needed.
@@ -112,19 +112,19 @@ class Copies:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._starts: list[Start] = []
+        self._starts: list[StartingCopy] = []
         self._spare: list[Copy] = []  # The one that was used last comes last.
         self._making, self._lending = threading.Lock(), threading.Lock()
 
-    def start(self, layout: Layout) -> Start:
+    def start(self, layout: Layout) -> StartingCopy:
         with self._making:
             if not (same := [each for each in self._starts if each.layout == layout]):
                 os.makedirs(self._folder, exist_ok=True)
-                same.append(Start(layout, tempfile.mkdtemp(dir=self._folder)))
+                same.append(StartingCopy(layout, tempfile.mkdtemp(dir=self._folder)))
                 self._starts += same
             return same[0]
 
-    def take(self, start: Start, name: str, *, is_supervised: bool) -> Copy:
+    def take(self, start: StartingCopy, name: str, *, is_supervised: bool) -> Copy:
         top = os.path.join(self._folder, name)
         with self._lending:
             used = next((each for each in reversed(self._spare) if each.start is start), None)

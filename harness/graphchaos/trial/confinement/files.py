@@ -7,15 +7,15 @@ import json
 import os
 import re
 
-from graphchaos import confines
-from graphchaos.confines import SHARED_MEMORY, Act, Confines, is_within
-from graphchaos.trial.confinement.caller import Answer, Caller
+from graphchaos.formats import confines
+from graphchaos.formats.confines import SHARED_MEMORY, Act, Confines, is_within
+from graphchaos.trial.confinement.caller import CallingThread, SyscallAnswer
 
 _UUID_CLOCK = "/var/lib/libuuid/clock.txt"  # `uuid.uuid1` manages without it.
 _NO_FILE = re.compile(r"(/proc/\d+/fd/)?(pipe|socket|anon_inode):.*|/memfd:.*")
 
 
-class Unwritable(Answer):
+class Unwritable(SyscallAnswer):
     def __init__(self, path: str, refusal: str) -> None:
         super().__init__(errno.EACCES, refusal)
         self.path = path
@@ -28,7 +28,7 @@ class FileRules:
         self._logged: set[str] = set()
         self._shared_memory: set[str] = set()  # What the agent has made there itself.
 
-    def check(self, caller: Caller, act: Act, path: str) -> None:
+    def check(self, caller: CallingThread, act: Act, path: str) -> None:
         if path.rpartition("/")[0] == self._limits.folder:
             return None  # Most calls are on the checkpointer's files, which lie here.
         if self._limits.may(act, path):
@@ -40,13 +40,13 @@ class FileRules:
             return self._shared_memory.add(path)
         has_parent = os.path.exists(caller.seen(parent))
         if error := self._limits.own_failure(act, path, exists=exists, has_parent=has_parent):
-            raise Answer(error)
+            raise SyscallAnswer(error)
         is_dispensable = confines.is_bytecode(path) or path == _UUID_CLOCK
         if is_dispensable or (act == "alter" and path in confines.DEVICES):
-            raise Answer(errno.EACCES)
+            raise SyscallAnswer(errno.EACCES)
         raise Unwritable(path, self._limits.refusal(path, caller.name))
 
-    def _note(self, caller: Caller, act: Act, path: str) -> None:
+    def _note(self, caller: CallingThread, act: Act, path: str) -> None:
         """The worker reads the log, to learn of writes that it could not see being made."""
         if self._written is None or path in self._logged:
             return
@@ -62,7 +62,7 @@ class FileRules:
             with open(limits.write_log, "a") as log:
                 log.write(json.dumps([path, mark]) + "\n")
 
-    def rename_across_mounts(self, caller: Caller, old: str, new: str) -> None:
+    def rename_across_mounts(self, caller: CallingThread, old: str, new: str) -> None:
         """The kernel would refuse a move from the temp folder into the mounted copy, or back."""
         limits = self._limits
         if limits.level != "namespaces" or self._mount_of(old) == self._mount_of(new):
@@ -74,8 +74,8 @@ class FileRules:
                     return
             os.rename(*ours)
         except OSError as error:
-            raise Answer(error.errno or errno.EIO) from None
-        raise Answer(0)
+            raise SyscallAnswer(error.errno or errno.EIO) from None
+        raise SyscallAnswer(0)
 
     def _mount_of(self, path: str) -> str:
         mounts = (*self._limits.copied, self._limits.folder)

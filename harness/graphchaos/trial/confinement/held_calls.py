@@ -11,7 +11,7 @@ import struct
 from collections.abc import Awaitable
 from contextlib import suppress
 
-from graphchaos.trial.confinement.caller import Answer, Caller
+from graphchaos.trial.confinement.caller import CallingThread, SyscallAnswer
 
 _RECEIVE, _SEND, _IS_STILL_HELD = 0xC0502100, 0xC0182101, 0x40082102
 _NOTICE, _RULING = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
@@ -32,11 +32,11 @@ class HeldCalls:
     def admitted(self, process: int) -> None:
         pass
 
-    def rule(self, number: int, caller: Caller) -> Answer | None:
+    def rule(self, number: int, caller: CallingThread) -> SyscallAnswer | None:
         """None lets the call go on."""
         raise NotImplementedError
 
-    def report(self, answer: Answer, thread: int) -> Awaitable[None] | None:
+    def report(self, answer: SyscallAnswer, thread: int) -> Awaitable[None] | None:
         """The call stays held until what this returns is done."""
         raise NotImplementedError
 
@@ -85,7 +85,7 @@ class HeldCalls:
         fcntl.ioctl(listener, _RECEIVE, notice)
         id, thread, _, number, _, _, *arguments = _NOTICE.unpack(notice)
         ruling = _RULING.pack(id, 0, 0, _GO_ON)
-        if answer := self.rule(number, Caller(thread, tuple(arguments))):
+        if answer := self.rule(number, CallingThread(thread, tuple(arguments))):
             fcntl.ioctl(listener, _IS_STILL_HELD, struct.pack("Q", id))
             ruling = _RULING.pack(id, 0, -answer.error, 0)
             if reporting := self.report(answer, thread):

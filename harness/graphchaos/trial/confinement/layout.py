@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
-from graphchaos import limits
-from graphchaos.confines import TEMP_FOLDERS, is_within, nearest_folder
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import limits
+from graphchaos.formats.confines import TEMP_FOLDERS, is_within, nearest_folder
 
 MOST_FILES = 3000
 MOST_BYTES = 32 * 2**20
@@ -49,7 +49,7 @@ class Layout:
 
 def lay_out(root: str, scratch: str, wanted: Sequence[str], *, is_mounted: bool) -> Layout:
     """The agent must be able to write each of the `wanted` paths, wherever it lies."""
-    tree = _Survey(root, scratch).folder(root) if root != os.sep else _Node(_BORROWED)
+    tree = _FolderScan(root, scratch).folder(root) if root != os.sep else _Node(_BORROWED)
     if tree.entry is _BORROWED:
         raise UsageError(
             f"{root} holds too much to copy for each trial. Move its data into a subfolder, which "
@@ -117,7 +117,7 @@ def _flattened(node: _Node, path: str) -> Iterator[tuple[str, Entry]]:
         yield from _flattened(child, f"{path}/{name}")
 
 
-class _Survey:
+class _FolderScan:
     def __init__(self, root: str, scratch: str) -> None:
         self._root, self._scratch = root, scratch
         self._looked_at = 0

@@ -9,10 +9,10 @@ import subprocess
 import sys
 import tempfile
 
-from graphchaos.confines import LEVELS, Confines, Level
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats.confines import LEVELS, Confines, Level
 from graphchaos.trial.confinement import syscalls
-from graphchaos.trial.confinement.caller import Caller
+from graphchaos.trial.confinement.caller import CallingThread
 
 VARIABLE = "CHAOS_CONFINEMENT"  # The strongest level to try.
 
@@ -45,7 +45,7 @@ def obstacle(level: Level) -> str | None:
             if not said.isdigit():
                 return said or "the kernel ended a process that tried it"
             try:
-                Caller(child.pid, ()).read(int(said), 1)
+                CallingThread(child.pid, ()).read(int(said), 1)
             except OSError:
                 return "a process may not read its child's memory"
     return None

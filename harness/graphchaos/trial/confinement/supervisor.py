@@ -14,9 +14,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
-from graphchaos.confines import Confines, refusal
+from graphchaos.formats.confines import Confines, refusal
 from graphchaos.trial.confinement import addresses
-from graphchaos.trial.confinement.caller import Answer, Caller
+from graphchaos.trial.confinement.caller import CallingThread, SyscallAnswer
 from graphchaos.trial.confinement.files import FileRules
 from graphchaos.trial.confinement.held_calls import HeldCalls
 from graphchaos.trial.confinement.syscalls import BY_NUMBER
@@ -25,7 +25,7 @@ _MOST_REPORTED = 3  # `rm -r` meets a refusal for each file.
 
 
 # Hears of a refusal, and of the thread that met it. That thread waits for what this returns.
-Report = Callable[[Answer, int], Awaitable[None] | None]
+Report = Callable[[SyscallAnswer, int], Awaitable[None] | None]
 
 
 class Supervisor(HeldCalls):
@@ -56,22 +56,24 @@ class Supervisor(HeldCalls):
                 os.killpg(process, signal.SIGKILL)
             os.close(descriptor)
 
-    def rule(self, number: int, caller: Caller) -> Answer | None:
+    def rule(self, number: int, caller: CallingThread) -> SyscallAnswer | None:
         try:
             self._check(number, caller)
         except Exception as error:
             unread = refusal("the agent", f"call {BY_NUMBER[number][0]}", "could not be examined")
-            return error if isinstance(error, Answer) else Answer(errno.EACCES, unread)
+            return (
+                error if isinstance(error, SyscallAnswer) else SyscallAnswer(errno.EACCES, unread)
+            )
         return None
 
-    def report(self, answer: Answer, thread: int) -> Awaitable[None] | None:
+    def report(self, answer: SyscallAnswer, thread: int) -> Awaitable[None] | None:
         what = answer.address if isinstance(answer, addresses.Undeclared) else answer.refusal
         if what is None or what in self._reported or len(self._reported) >= _MOST_REPORTED:
             return None
         self._reported.add(what)
         return self._report(answer, thread)
 
-    def _check(self, number: int, caller: Caller) -> None:
+    def _check(self, number: int, caller: CallingThread) -> None:
         name, call = BY_NUMBER[number]
         if call.paths:
             paths = [caller.path(argument) for argument in call.paths]
@@ -95,14 +97,16 @@ class Supervisor(HeldCalls):
         else:
             self._check_signal(name, caller)
 
-    def _check_signal(self, name: str, caller: Caller) -> None:
+    def _check_signal(self, name: str, caller: CallingThread) -> None:
         target = caller.integer(0)
         if name == "pidfd_send_signal":
             about = Path(f"/proc/{caller.thread}/fdinfo/{target}").read_text()
             target = max(0, int(re.findall(r"^Pid:\s*(\S+)", about, re.MULTILINE)[0]))
         is_question = caller.integer(2 if "tg" in name else 1) == 0
         if target and not is_question and (target == -1 or _sessions(target) - self._sessions):
-            raise Answer(errno.EPERM, refusal(caller.name, "signal a process", "is not its own"))
+            raise SyscallAnswer(
+                errno.EPERM, refusal(caller.name, "signal a process", "is not its own")
+            )
 
 
 def _sessions(target: int) -> set[int]:

@@ -10,7 +10,7 @@ import struct
 import sys
 from typing import NamedTuple
 
-from graphchaos.confines import HAND_OVER_FLAGS, Act
+from graphchaos.formats.confines import HAND_OVER_FLAGS, Act
 
 
 class PathArgument(NamedTuple):

@@ -11,17 +11,17 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphchaos import limits
-from graphchaos.confines import SQLITE_SIDECARS, TEMP_FOLDERS, is_within
-from graphchaos.errors import UsageError
+from graphchaos.common.errors import UsageError
+from graphchaos.formats import limits
+from graphchaos.formats.confines import SQLITE_SIDECARS, TEMP_FOLDERS, is_within
+from graphchaos.formats.values import Invalid
 from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.stores import PROJECT_FILES, TMP, Store
 from graphchaos.scenario import Scenario
 from graphchaos.trial.confinement.copies import remove
 from graphchaos.trial.site import Site
 from graphchaos.trial.stores.diff import Counted, counted
-from graphchaos.trial.stores.watcher import Part, Watcher, walk
-from graphchaos.values import Invalid
+from graphchaos.trial.stores.watcher import Part, PartWatcher, walk
 
 _PROBE = "graphchaos.worker.probes.parts:install"
 
@@ -53,7 +53,7 @@ async def open_store(site: Site, store: Store, run: bytes) -> None:
         scenario = site.trial.scenario
         where = f"{scenario.file or scenario.name}: services.{site.name}"
         raise UsageError(f"{where}: {problem}") from None
-    site.gate.fake = Watcher(site, store, part)
+    site.gate.fake = PartWatcher(site, store, part)
     settings = {
         "top": part.seen,
         "is_project": store is PROJECT_FILES,

@@ -15,7 +15,7 @@ from typing import Any
 
 from graphchaos.plugin.stores import Snapshot
 from graphchaos.trial.stores.diff import Authors, Counted, Difference, counted, diff
-from graphchaos.trial.stores.sqlite_rows import Comparison, Table, net_changes
+from graphchaos.trial.stores.sqlite_rows import RowComparison, SqliteTable, net_changes
 from graphchaos_fakes import Effect, Request
 
 _MOST_ITEMS = 1000  # A file in which more differ is compared as a whole.
@@ -51,9 +51,9 @@ def is_sqlite(file: Path) -> bool:
 
 
 @dataclass
-class Database(Reader):
+class DatabaseContent(Reader):
     ignore: Sequence[str] = ()
-    _tables: dict[str, Table] = field(default_factory=dict)
+    _tables: dict[str, SqliteTable] = field(default_factory=dict)
     # By table, the columns that inserts have named.
     _stated: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
@@ -65,7 +65,7 @@ class Database(Reader):
         )
         only = tables if tables and size > _LARGE_BYTES else None
         try:
-            with closing(Comparison(self.start, self.now, self.ignore)) as comparison:
+            with closing(RowComparison(self.start, self.now, self.ignore)) as comparison:
                 self._tables = comparison.tables
                 before, after = comparison.differing_rows(sorted(only or self._tables))
         except sqlite3.Error:

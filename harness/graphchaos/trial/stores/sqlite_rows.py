@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from graphchaos import limits
+from graphchaos.formats import limits
 from graphchaos.plugin.stores import Snapshot
 from graphchaos.trial.stores.changes import NetChanges
 from graphchaos.trial.stores.diff import Difference
@@ -36,7 +36,7 @@ _MOST_PARENTS = 4
 
 
 @dataclass
-class Table:
+class SqliteTable:
     columns: list[str]
     has_rowid: bool
     key: list[str] = field(default_factory=list)
@@ -50,7 +50,7 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class Comparison:
+class RowComparison:
     def __init__(self, start: Path, now: Path, ignore: Sequence[str]) -> None:
         self._ignore = [pattern.lower() for pattern in ignore]
         uri = f"{now.as_uri()}?mode=rw" if now.exists() else ":memory:"
@@ -74,7 +74,7 @@ class Comparison:
     def _is_ignored(self, *names: str) -> bool:
         return any(fnmatch.fnmatchcase(n, pattern) for n in names for pattern in self._ignore)
 
-    def _read_tables(self, side: str) -> Iterator[tuple[str, Table]]:
+    def _read_tables(self, side: str) -> Iterator[tuple[str, SqliteTable]]:
         listed = self._db.execute(f"SELECT name, sql FROM {side}.sqlite_master WHERE type='table'")
         sources = {name.lower(): (sql or "").lower() for name, sql in listed}
         for name, sql in sources.items():
@@ -86,9 +86,9 @@ class Comparison:
                 continue
             yield name, self._read_table(side, name, sql)
 
-    def _read_table(self, side: str, name: str, sql: str) -> Table:
+    def _read_table(self, side: str, name: str, sql: str) -> SqliteTable:
         info = self._db.execute(f"PRAGMA {side}.table_info({_quoted(name)})").fetchall()
-        table = Table([each[1] for each in info], not re.search(r"without\s+rowid", sql))
+        table = SqliteTable([each[1] for each in info], not re.search(r"without\s+rowid", sql))
         table.ignored = {
             c for c in table.columns if self._is_ignored(c.lower(), f"{name}.{c.lower()}")
         }
@@ -137,7 +137,7 @@ def _plain(value: Any) -> Any:
 
 
 def net_changes(
-    tables: Mapping[str, Table],
+    tables: Mapping[str, SqliteTable],
     rows: Sequence[tuple[Difference, Request | None]],
     stated: Mapping[str, set[str]],
 ) -> NetChanges:
@@ -173,6 +173,6 @@ def net_changes(
     return changes
 
 
-def _key(table: Table, row: Difference) -> tuple[Any, ...] | None:
+def _key(table: SqliteTable, row: Difference) -> tuple[Any, ...] | None:
     key = tuple(map(row.item.get, table.key))
     return None if not key or None in key else key

@@ -13,13 +13,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphchaos.confines import SQLITE_SIDECARS, is_bytecode, is_within
-from graphchaos.paths import is_excluded, is_ignored
+from graphchaos.formats.confines import SQLITE_SIDECARS, is_bytecode, is_within
+from graphchaos.formats.paths import is_excluded, is_ignored
 from graphchaos.plugin.stores import DataFake, Store
 from graphchaos.trial import seal_log
 from graphchaos.trial.site import Site
 from graphchaos.trial.stores.diff import Counted
-from graphchaos.trial.stores.readers import Database, PlainFile, Reader, Snapshots, is_sqlite
+from graphchaos.trial.stores.readers import DatabaseContent, PlainFile, Reader, Snapshots, is_sqlite
 from graphchaos_fakes import Effect, Request
 
 _QUICK_BYTES = 2 * 1024 * 1024
@@ -55,7 +55,7 @@ class Part:
     excluded: tuple[str, ...] = ()  # Paths and globs, as the agent knows them.
 
 
-class Watcher(DataFake):
+class PartWatcher(DataFake):
     def __init__(self, site: Site, store: Store, part: Part) -> None:
         super().__init__()
         self._site, self._store, self._part = site, store, part
@@ -153,8 +153,8 @@ class Watcher(DataFake):
                 *places, "", subject, before=part.snapshot, snapshot=self._store.snapshot
             )
         elif self._is_database(path):
-            if not isinstance(reader, Database):
-                reader = Database(*places, _steady(name) if path else "", subject)
+            if not isinstance(reader, DatabaseContent):
+                reader = DatabaseContent(*places, _steady(name) if path else "", subject)
             reader.ignore = [*self._store.ignored_tables, *self._upkeep.get(path or ".", ())]
         elif not isinstance(reader, PlainFile):
             reader = PlainFile(*places, part.name or _group(name), subject)

@@ -20,6 +20,12 @@ _SCALARS = (str, int, float, datetime.datetime, PurePath)
 _TIME_OF_DAY = re.compile(r"(?<!\d)(?:\d{8})?(\d\d)[:.-]?(\d\d)[:.-]?(\d\d)|(?<!\d)(\d{10})")
 
 
+def _is_opaque(kind: type) -> bool:
+    """A patched function leads to the worker's own state, which each fork sets anew."""
+    is_ours = str(vars(kind).get("__module__")).startswith("graphchaos.")
+    return is_ours or issubclass(kind, ModuleType | CodeType | FrameType)
+
+
 class Holdings:
     def __init__(self, modules: dict[str, ModuleType]) -> None:
         self._modules = modules
@@ -42,7 +48,7 @@ class Holdings:
             kind = type(value)
             if issubclass(kind, _SCALARS):
                 yield name, value, is_own
-            elif id(value) not in seen and not issubclass(kind, ModuleType | CodeType | FrameType):
+            elif id(value) not in seen and not _is_opaque(kind):
                 seen.add(id(value))
                 is_own &= issubclass(kind, (type, *_CONTAINERS)) or self._defines(kind)
                 is_own |= self._defines(kind)

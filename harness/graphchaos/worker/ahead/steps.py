@@ -13,22 +13,29 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
 
-from graphchaos.confines import is_within, rebased
-from graphchaos.protocol import Job, ProbeOrder, StaleTemplate, TemplateOrder, TemplateReport
+from graphchaos.formats.confines import is_within, rebased
+from graphchaos.formats.protocol import (
+    Job,
+    ProbeOrder,
+    StaleTemplate,
+    TemplateOrder,
+    TemplateReport,
+)
 from graphchaos.worker.ahead import watch
 from graphchaos.worker.ahead.kept import Holdings
-from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.base.context import is_users
-from graphchaos.worker.confinement import entering
+from graphchaos.worker.confinement import entering, file_calls
 from graphchaos.worker.graph import first_use, loading
-from graphchaos.worker.probes import file_calls, outlets
 from graphchaos.worker.probes.host import Host
+from graphchaos.worker.probes.unwatched import UnwatchedWrites
 from graphchaos.worker.startup import preload
 from graphchaos.worker.startup.importing import import_place, look_up
+from graphchaos.worker.state import WorkerState
 
 
 class Ahead:
-    def __init__(self) -> None:
+    def __init__(self, worker: WorkerState) -> None:
+        self._worker = worker
         self.job: Job | None = None  # With stand-ins for what is a trial's own.
         self._module: ModuleType | None = None  # The one that `graph` names.
         self._name = ""  # In that module.
@@ -48,7 +55,7 @@ class Ahead:
         job = order.job
 
         def give_up(act: str | None, culprits: list[str]) -> NoReturn:
-            done = preload.libraries(package_of(job))
+            done = preload.libraries(job.package)
             end(TemplateReport(False, act, culprits, done))
 
         if self.job is None:
@@ -57,10 +64,10 @@ class Ahead:
             self._begin(job)
         self.job = job
         if job.confines:
-            entering.enter_for_import(job.confines)
+            entering.enter_for_import(self._worker.seal, job.confines)
         self._restore_seed()
         watch.use_temp_folder(order)
-        watcher, began = watch.Watch(order, give_up), (time.time(), time.monotonic())
+        watcher, began = watch.Watch(self._worker, order, give_up), (time.time(), time.monotonic())
         with preload.collector_paused():
             try:
                 with watcher.watching():
@@ -89,10 +96,10 @@ class Ahead:
         os.chdir(job.root)
         sys.argv[:] = [job.graph.rpartition(":")[0]]
         sys.path[:0] = job.import_path
-        outlets.install(job)
+        self._worker.shared(UnwatchedWrites).aim(job)
 
     def _load_agent(self, order: TemplateOrder, _: watch.Watch) -> None:
-        self.probes = [Host(each) for each in order.job.probes]
+        self.probes = [Host(self._worker, each) for each in order.job.probes]
         for probe in self.probes:
             probe.install()
         self._module = import_place(order.job.graph.rpartition(":")[0])
@@ -173,7 +180,7 @@ class Ahead:
             for module in self._modules.values():
                 _relocate(module, moved)
         if self._appended:
-            outlets.overhear = self._notice_reading
+            self._worker.shared(UnwatchedWrites).overhear = self._notice_reading
         self._restore_seed()
         return None
 
@@ -183,23 +190,17 @@ class Ahead:
     def _notice_reading(self, event: str, args: tuple[Any, ...]) -> None:
         is_read = event == "open" and not args[2] & os.O_WRONLY
         if is_read and (name := file_calls.name_of(args[0])) in self._appended:
-            CHANNEL.send(StaleTemplate(f"adds to {name}, which the agent reads"))
-
-
-def package_of(job: Job) -> str:
-    """The graph's, which is the agent's code even if it is installed."""
-    return "" if ".py:" in job.graph else job.graph.partition(":")[0].partition(".")[0]
+            self._worker.channel.send(StaleTemplate(f"adds to {name}, which the agent reads"))
 
 
 def _own(modules: dict[str, Any], job: Job) -> dict[str, ModuleType]:
-    package = package_of(job)
     return {
         name: module
         for name, module in modules.items()
         if issubclass(type(module), ModuleType)
         and (file := preload.file_of(module))
         and os.path.isabs(file)
-        and (is_users(file) or name.partition(".")[0] == package)
+        and (is_users(file) or name.partition(".")[0] == job.package)
     }
 
 
@@ -209,6 +210,3 @@ def _relocate(module: ModuleType, moved: Callable[[str], str]) -> None:
         spec.origin = module.__file__
     if isinstance(path := vars(module).get("__path__"), list):
         path[:] = map(moved, path)
-
-
-AHEAD = Ahead()

@@ -5,6 +5,7 @@ The first such act ends the template, before it is done.
 
 from __future__ import annotations
 
+import functools
 import gc
 import math
 import os
@@ -18,17 +19,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 from typing import Any, NoReturn
 
-from graphchaos.confines import DEVICES, INQUIRERS, is_bytecode, is_within
-from graphchaos.protocol import TemplateOrder
-from graphchaos.worker.base import clock, stacks
-from graphchaos.worker.base.channel import CHANNEL
+from graphchaos.formats.confines import DEVICES, INQUIRERS, is_bytecode, is_within
+from graphchaos.formats.protocol import TemplateOrder
+from graphchaos.worker.base import clock, patches, stacks
 from graphchaos.worker.base.context import is_installed, is_users
+from graphchaos.worker.confinement import file_calls
+from graphchaos.worker.confinement.reporter import Reporter
 from graphchaos.worker.order.parking import Wait
-from graphchaos.worker.order.scheduler import SCHEDULER
-from graphchaos.worker.probes import file_calls, outlets, seal
-from graphchaos.worker.probes.on_import import on_import
-from graphchaos.worker.probes.watched import part_of
+from graphchaos.worker.probes.unwatched import UnwatchedWrites
+from graphchaos.worker.probes.watched import Parts
 from graphchaos.worker.startup import preload
+from graphchaos.worker.state import WorkerState
 
 _CHANGES = ("remove", "rmdir", "rename", "link", "symlink", "truncate", "chmod", "chown", "utime")
 _PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork")
@@ -51,17 +52,35 @@ def mark(path: str, *, listed: bool) -> Mark:
         return None
 
 
+class _Refuser(Reporter):
+    def __init__(self, refuse: Callable[[str], NoReturn]) -> None:
+        super().__init__()
+        self._refuse = refuse
+
+    def refused(self, address: str) -> None:
+        self._refuse("makes a request")
+
+    def doubt(self, message: str) -> None:
+        self._refuse("does what confinement refuses")
+
+    def connect(self, *_: Any) -> None:
+        self._refuse("makes a connection")
+
+
 class Watch:
-    def __init__(self, order: TemplateOrder, give_up: Callable[[str, list[str]], NoReturn]) -> None:
+    def __init__(
+        self,
+        worker: WorkerState,
+        order: TemplateOrder,
+        give_up: Callable[[str, list[str]], NoReturn],
+    ) -> None:
         """`give_up` gets the act, and the packages that were being imported."""
         self.marks: dict[tuple[str, bool], Mark] = {}  # By path, and whether it was listed.
         self.appended: set[str] = set()
         self.asked_its_id = False
         self.package: list[str] = []  # The library that is being preloaded, if one is.
+        self._worker = worker
         self._order, self._job, self._give_up = order, order.job, give_up
-        self._agents_package = (
-            "" if ".py:" in self._job.graph else _top(self._job.graph.partition(":")[0])
-        )
         self._root = os.path.realpath(self._job.root)
         self._own_folder = os.path.realpath(self._job.scratch)
         self._on = self._over = False
@@ -78,9 +97,7 @@ class Watch:
         self._give_up(act + at, _importers(frames) + self.package)
 
     def is_agents(self, frame: FrameType) -> bool:
-        return (
-            is_users(frame.f_code.co_filename) or _top(stacks.module(frame)) == self._agents_package
-        )
+        return is_users(frame.f_code.co_filename) or _top(stacks.module(frame)) == self._job.package
 
     def _shown(self, path: str) -> str:
         return os.path.relpath(path, self._root) if is_within(path, self._root) else path
@@ -96,52 +113,43 @@ class Watch:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        watch = self
-
-        class Closed(seal.Seal):
-            def refused(self, address: str) -> None:
-                watch.refuse("makes a request")
-
-            def doubt(self, message: str) -> None:
-                watch.refuse("does what confinement refuses")
-
-            def connect(self, *_: Any) -> None:
-                watch.refuse("makes a connection")
-
-        seal.current = Closed({})
+        worker = self._worker
+        worker.seal.configure({}, _Refuser(self.refuse))
         with ExitStack() as stack:
             ahead = self._order.step == "libraries"
             stack.enter_context(preload.watching_imports(self._on_variable, of_libraries=ahead))
-            stack.enter_context(_replaced(outlets, "overhear", self._on_event))
-            stack.enter_context(_replaced(CHANNEL, "send", self._on_message))
-            for name in ("stat", "lstat", "access"):
-                stack.enter_context(self._before(os, name, self._on_look))
-            stack.enter_context(self._before(os, "getpid", self._on_getpid))
-            stack.enter_context(self._before(os, "register_at_fork", self._on_fork_hook))
-            stack.enter_context(self._before(SCHEDULER, "block", self._on_wait))
-            for name in ("random", "numpy.random"):
-                on_import(name, lambda module: self._watch_seeds(module, stack))
+            for owner, name, value in (
+                (worker.shared(UnwatchedWrites), "overhear", self._on_event),
+                (worker.channel, "on_unsent", self._on_message),
+                (worker.scheduler, "block", self._hearing(self._on_wait, worker.scheduler.block)),
+            ):
+                stack.enter_context(_replaced(owner, name, value))
+            for name in ("os:stat", "os:lstat", "os:access"):
+                self._before(stack, name, self._on_look)
+            self._before(stack, "os:getpid", self._on_getpid)
+            self._before(stack, "os:register_at_fork", self._on_fork_hook)
+            self._watch_seeds(stack, "random", "setstate")
+            worker.when_imported(
+                "numpy.random", lambda: self._watch_seeds(stack, "numpy.random", "set_state")
+            )
             self._on = True
             try:
                 yield
             finally:
                 self._on, self._over = False, True
 
-    @contextmanager
-    def _before(self, owner: Any, name: str, hear: Callable[..., None]) -> Iterator[None]:
+    def _before(self, stack: ExitStack, name: str, hear: Callable[..., None]) -> None:
+        stack.enter_context(patches.wrapped(name, functools.partial(self._hearing, hear)))
+
+    def _hearing(self, hear: Callable[..., None], real: Callable[..., Any]) -> Callable[..., Any]:
         """Whoever takes the function meanwhile keeps a harmless stand-in."""
-        real = getattr(owner, name)
 
         def call(*args: Any, **kwargs: Any) -> Any:
             if self._on:
                 self._quietly(hear, *args, **kwargs)
             return real(*args, **kwargs)
 
-        stand_in = file_calls.Builtin(real, call)
-        for kinds in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-            kinds.update([stand_in] if real in kinds else [])
-        with _replaced(owner, name, stand_in):
-            yield
+        return call
 
     def _quietly(self, hear: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
         if (thread := threading.get_ident()) not in self._looking:
@@ -151,16 +159,15 @@ class Watch:
             finally:
                 self._looking.discard(thread)
 
-    def _watch_seeds(self, module: Any, stack: ExitStack) -> None:
+    def _watch_seeds(self, stack: ExitStack, module: str, set_state: str) -> None:
         def hear(*args: Any, **kwargs: Any) -> None:
             is_given = any(value is not None for value in (*args[:1], *kwargs.values()))
-            (preload.seeded.add if is_given else preload.seeded.discard)(module.__name__)
+            (preload.seeded.add if is_given else preload.seeded.discard)(module)
 
-        for name in ("seed", "setstate", "set_state"):
-            if hasattr(module, name) and not self._over:
-                stack.enter_context(self._before(module, name, hear))
+        for name in () if self._over else ("seed", set_state):
+            self._before(stack, f"{module}:{name}", hear)
 
-    def _on_message(self, message: object, **_: Any) -> None:
+    def _on_message(self) -> None:
         self.refuse("calls a service or runs a graph")
 
     def _on_wait(self, wait: Wait) -> None:
@@ -220,7 +227,7 @@ class Watch:
         name = os.path.abspath(os.fsdecode(path))
         if is_installed(name) or is_bytecode(name) or name.startswith(_NO_DATA):
             return None
-        if (part := part_of(name)) and not part.is_project:
+        if (part := self._worker.shared(Parts).holding(name)) and not part.is_project:
             self.refuse(f"uses this trial's own {self._shown(name)}")
         confines = self._job.confines
         return None if confines and is_within(name, confines.bytecode) else name

@@ -10,14 +10,18 @@ import signal
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from graphchaos.formats.points import Point
+from graphchaos.formats.protocol import Prompt, Reached, Ruling, frame, unframe
 from graphchaos.history.events import Event
-from graphchaos.protocol import Prompt, Reached, Ruling, frame, unframe
 from graphchaos.worker.base import clock
 
 _TICK_S = 0.05
 
 
 class Channel:
+    # A template has no harness, and sets this to hear what would have been sent.
+    on_unsent: Callable[[], None] | None = None
+
     def __init__(self) -> None:
         self.process = 0
         self.turn = 0
@@ -64,6 +68,8 @@ class Channel:
             self._outbox.append(frame(message))
             if flush:
                 self.flush()
+        elif self.on_unsent:
+            self.on_unsent()
 
     def flush(self) -> None:
         with self._lock:
@@ -77,7 +83,7 @@ class Channel:
             except OSError:
                 _die_with_harness()
 
-    def ask(self, point: str) -> Ruling:
+    def ask(self, point: Point) -> Ruling:
         return self.put(lambda id: Reached(id, point))
 
     def put(self, numbered: Callable[[int], Reached | Prompt]) -> Ruling:
@@ -133,6 +139,3 @@ def _die_with_harness() -> NoReturn:
     # A worker leads its own process group, so this takes its children and nothing else.
     os.killpg(os.getpid(), signal.SIGKILL)
     os._exit(1)
-
-
-CHANNEL = Channel()

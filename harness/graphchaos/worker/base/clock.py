@@ -5,11 +5,10 @@ from __future__ import annotations
 import ctypes
 import datetime
 import gc
-import sys
 import time
-from collections.abc import Callable
-from types import MethodType, ModuleType
 from typing import Any
+
+from graphchaos.worker.base import patches
 
 real_monotonic = time.monotonic
 offset = 0.0
@@ -30,41 +29,28 @@ def make_fast() -> None:
     global fast
     fast = True
     for name in ("time", "monotonic", "perf_counter"):
-        replace_builtin(time, name, lambda real: real() + offset)
+        patches.wrap(f"time:{name}", lambda real: lambda: real() + offset)
     for name in ("monotonic_ns", "perf_counter_ns"):
-        replace_builtin(time, name, lambda real: real() + int(offset * 1e9))
-    for module, name in (("threading", "_time"), ("queue", "time"), ("subprocess", "_time")):
-        if module in sys.modules:
-            setattr(sys.modules[module], name, time.monotonic)
+        patches.wrap(f"time:{name}", lambda real: lambda: real() + int(offset * 1e9))
+    for name in ("threading:_time", "queue:time", "subprocess:_time"):
+        patches.patch(name, time.monotonic)
     _follow_time()
 
 
 def shift_calendar(seconds: float) -> None:
     """Puts the agent on another date, to show which of its text is made from the clock."""
-    replace_builtin(time, "time", lambda real: real() + seconds)
-    replace_builtin(time, "time_ns", lambda real: real() + int(seconds * 1e9))
+    patches.wrap("time:time", lambda real: lambda: real() + seconds)
+    patches.wrap("time:time_ns", lambda real: lambda: real() + int(seconds * 1e9))
     _follow_time()
-
-
-def replace_builtin(module: ModuleType, name: str, replacement: Callable[..., Any]) -> None:
-    """`replacement` is given the real function first."""
-    real = getattr(module, name)
-
-    def stand_in(_: object, *args: Any) -> Any:
-        return replacement(real, *args)
-
-    # Already bound, so that like a builtin it takes no `self` when it is stored on a class.
-    stand_in.__name__ = stand_in.__qualname__ = name
-    setattr(module, name, MethodType(stand_in, module))
 
 
 def _follow_time() -> None:
     """Makes every calendar read `time.time`."""
-    for name in ("gmtime", "localtime", "ctime"):
-        replace_builtin(time, name, lambda real, at=None: real(time.time() if at is None else at))
-    replace_builtin(time, "asctime", lambda real, at=None: real(at or time.localtime()))
-    replace_builtin(
-        time, "strftime", lambda real, text, at=None: real(text, at or time.localtime())
+    for name in ("time:gmtime", "time:localtime", "time:ctime"):
+        patches.wrap(name, lambda real: lambda at=None: real(time.time() if at is None else at))
+    patches.wrap("time:asctime", lambda real: lambda at=None: real(at or time.localtime()))
+    patches.wrap(
+        "time:strftime", lambda real: lambda text, at=None: real(text, at or time.localtime())
     )
     _patch_datetime()
 
@@ -81,7 +67,11 @@ def _patch_datetime() -> None:
     def today(cls: Any, /) -> Any:
         return cls.fromtimestamp(time.time())
 
-    for kind, methods in ((datetime.datetime, (now, utcnow)), (datetime.date, (today,))):
-        namespace = gc.get_referents(kind.__dict__)[0]
-        namespace.update({method.__name__: classmethod(method) for method in methods})
+    for path, method in {
+        "datetime.now": now,
+        "datetime.utcnow": utcnow,
+        "date.today": today,
+    }.items():
+        kind, name = patches.locate(f"datetime:{path}")
+        gc.get_referents(kind.__dict__)[0][name] = classmethod(method)
         ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))

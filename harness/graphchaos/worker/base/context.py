@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
 
-from graphchaos.branches import Branch
+from graphchaos.formats.branches import Branch
 
 
 @dataclass(eq=False)
@@ -43,10 +43,17 @@ class Progress:
     started: set[str] = field(default_factory=set)  # The ids and bare names of tasks that have.
     scheduled_writes: int = 0  # Since this invocation began.
     touches: int = 0  # What a restart may meet and no event shows, such as a lock file.
+    # By the id() of an error: the error, and the innermost node that raised it in this turn.
+    raisers: dict[int, tuple[BaseException, str]] = field(default_factory=dict)
+
+    def tasks_behind(self, task: Task | None) -> list[Task]:
+        """A thread that the agent started by hand may work for any task that is running."""
+        running = self.running.copy()
+        return [task] if task else list(running - {each.parent for each in running})
 
 
 @dataclass(eq=False)
-class Origin:
+class Sender:
     """Who asked for a request that a library sends from a task or a thread of its own."""
 
     task: Task | None
@@ -54,10 +61,9 @@ class Origin:
     call: int | None = None  # The request's number, once it has left.
 
 
-ORIGIN: ContextVar[Origin | None] = ContextVar("graphchaos_origin", default=None)
+SENDER: ContextVar[Sender | None] = ContextVar("graphchaos_sender", default=None)
 CURRENT: ContextVar[Task | None] = ContextVar("graphchaos_task", default=None)
 TOOL_CALL: ContextVar[Branch] = ContextVar("graphchaos_tool_call", default=())
-PROGRESS = Progress()
 OURS = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _NOT_THE_USERS = (OURS, sysconfig.get_path("stdlib") + os.sep, "<")
 
@@ -78,8 +84,8 @@ def branch_of(task: Task | None) -> Branch:
     return call if (call := TOOL_CALL.get())[:-1] == task.branch else task.branch
 
 
-def origin() -> Origin:
-    return ORIGIN.get() or Origin(CURRENT.get(), call_site())
+def current_sender() -> Sender:
+    return SENDER.get() or Sender(CURRENT.get(), call_site())
 
 
 def call_site() -> str | None:

@@ -1,47 +1,52 @@
-"""Confines a process, before any of the agent's code is loaded.
-
-Imports only the standard library: `boot/sitecustomize.py` loads it into other interpreters.
-"""
+"""Confines a process, before any of the agent's code is loaded."""
 
 from __future__ import annotations
 
-import socket
+import functools
 from contextlib import suppress
 from typing import Any
 
-from graphchaos.confines import Confines
+from graphchaos.formats.confines import Confines
+from graphchaos.worker.base import patches
 from graphchaos.worker.confinement import hooks, imports, kernel, native_clients
+from graphchaos.worker.confinement.seal import Seal
 
 
-def enter(limits: Confines) -> None:
+def enter(seal: Seal, limits: Confines) -> None:
     if limits.level != "python":
         kernel.enter(limits)
-    enter_as_a_child(limits)
+    enter_as_a_child(seal, limits)
 
 
-def enter_as_a_child(limits: Confines) -> None:
-    """At the kernel's levels, it is held already."""
+def enter_as_a_child(seal: Seal, limits: Confines) -> None:
+    """At the kernel's levels, a child is already held by its parent's limits."""
+    seal.limits = limits
     if limits.level == "python":
-        _hook(limits)
+        _hook(seal)
     else:
         _note_lookups(limits.lookups)
-    imports.install(limits)
+    imports.cache_bytecode(seal)
+    imports.from_the_copy(limits)
 
 
-def enter_for_import(limits: Confines) -> None:
-    """For a template, which reads the project itself. The kernel confines only this thread."""
-    (_hook if limits.level == "python" else kernel.enter)(limits)
-    imports.cache_bytecode(limits)
+def enter_for_import(seal: Seal, limits: Confines) -> None:
+    """A template reads the project itself. The kernel confines only the thread that imports."""
+    seal.limits = limits
+    if limits.level == "python":
+        _hook(seal)
+    else:
+        kernel.enter(limits)
+    imports.cache_bytecode(seal)
 
 
-def _hook(limits: Confines) -> None:
-    hooks.install(limits)
-    native_clients.install()
+@functools.cache
+def _hook(seal: Seal) -> None:
+    hooks.install(seal)
+    native_clients.install(seal)
 
 
 def _note_lookups(file: str) -> None:
     """The supervisor sees only addresses, and `allow` may hold a pattern of names."""
-    real = socket.getaddrinfo
     noted: set[str] = set()
 
     def getaddrinfo(host: Any, *args: Any, **kwargs: Any) -> Any:
@@ -53,4 +58,4 @@ def _note_lookups(file: str) -> None:
             noted.update(lines)
         return found
 
-    socket.getaddrinfo = getaddrinfo
+    real = patches.patch("socket:getaddrinfo", getaddrinfo)

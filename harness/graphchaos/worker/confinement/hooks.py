@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import errno
-import functools
 import os
 import sys
 from types import FrameType
 from typing import Any, NoReturn
 
-from graphchaos import confines
-from graphchaos.confines import Act, Confines
+from graphchaos.formats import confines
+from graphchaos.formats.confines import Act
+from graphchaos.worker.base import patches
 from graphchaos.worker.base.context import call_site
-from graphchaos.worker.probes import file_calls, offspring, seal
+from graphchaos.worker.confinement import file_calls
+from graphchaos.worker.confinement.seal import Seal
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # An audit event → for each path, the act and the places of the path and of its `dir_fd`.
@@ -40,28 +41,16 @@ _PROGRAMS = {
     "pty.spawn": 0,
 }
 
-_in_force: list[Confines] = []
 
-
-def refuse(refusal: str) -> NoReturn:
-    seal.current.doubt(refusal := confines.with_line(refusal, call_site()))
+def refuse(seal: Seal, refusal: str) -> NoReturn:
+    seal.reporter.doubt(refusal := confines.with_line(refusal, call_site()))
     raise PermissionError(errno.EACCES, f"graphchaos: {refusal}")
 
 
-def refuse_unguarded(act: str, setting: str = confines.UNCONFINED) -> NoReturn:
-    refuse(confines.refusal("the agent", act, "this machine's kernel cannot confine", setting))
-
-
-def install(limits: Confines) -> None:
-    """In a fork of a confined template, these limits take the place of that one's."""
-    _in_force[:] = [limits]
-    _install()
-
-
-@functools.cache
-def _install() -> None:
+def install(seal: Seal) -> None:
     def check(act: Act, given: Any, folder: int | None = None) -> None:
-        limits = _in_force[0]
+        limits = seal.limits
+        assert limits is not None
         path = file_calls.resolve(given, folder, follow=act in ("write", "alter"))
         if limits.may(act, path) or not path.startswith("/"):
             return
@@ -69,7 +58,7 @@ def _install() -> None:
         error = limits.own_failure(act, path, exists=exists, has_parent=has_parent)
         if error or confines.is_bytecode(path):
             raise OSError(error or errno.EACCES, os.strerror(error or errno.EACCES), given)
-        refuse(limits.refusal(path, "the agent"))
+        refuse(seal, limits.refusal(path, "the agent"))
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -84,33 +73,32 @@ def _install() -> None:
             if file := file_calls.database_file(arguments[0], to_write=True):
                 check("write", file)
         elif event == "os.system":
-            _check_program(["sh", "-c", arguments[0]])
+            _check_program(seal, ["sh", "-c", arguments[0]])
         elif event in _PROGRAMS:
-            _check_program(arguments[_PROGRAMS[event]])
+            _check_program(seal, arguments[_PROGRAMS[event]])
         elif event in ("os.kill", "os.killpg") and arguments[1] and not _is_own(arguments[0]):
-            refuse(confines.refusal("the agent", "signal a process", "is not its own"))
+            refuse(seal, confines.refusal("the agent", "signal a process", "is not its own"))
 
     streams = ("/dev/stdout", "/dev/stderr")
-    real_open = os.open
 
-    def open_checked(path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> int:
+    def open_checked(path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> Any:
         if flags & _WRITING:
             check("write", path, dir_fd)
         return real_open(path, flags, mode, dir_fd=dir_fd)
 
     sys.addaudithook(audit)
-    os.open = open_checked
-    os.supports_dir_fd.add(open_checked)
+    real_open = patches.patch("os:open", open_checked)
 
 
-def _check_program(command: Any) -> None:
+def _check_program(seal: Seal, command: Any) -> None:
     words = list(map(os.fsdecode, command if isinstance(command, list | tuple) else [command]))
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__") not in confines.INQUIRERS:
         frame = frame.f_back
-    is_trusted = frame is not None or not offspring.OUR_SCRIPTS.isdisjoint(words)
-    if not is_trusted and (refusal := _in_force[0].program_refusal(words, None, "the agent")):
-        refuse(refusal)
+    is_trusted = frame is not None or not seal.our_scripts.isdisjoint(words)
+    assert seal.limits is not None
+    if not is_trusted and (refusal := seal.limits.program_refusal(words, None, "the agent")):
+        refuse(seal, refusal)
 
 
 def _is_own(process: int) -> bool:

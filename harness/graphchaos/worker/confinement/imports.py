@@ -11,18 +11,18 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from graphchaos.confines import Confines, is_within, rebased
+from graphchaos.formats.confines import Confines, is_within, rebased
+from graphchaos.worker.base import patches
+from graphchaos.worker.confinement.seal import Seal
 
-_in_force: list[Confines] = []
+_LOADER = "importlib.machinery:SourceFileLoader"
 
 
-def install(limits: Confines) -> None:
-    cache_bytecode(limits)
+def from_the_copy(limits: Confines) -> None:
     if limits.workplace == limits.root:
         return
     # An editable install has put the project itself on the path.
     sys.path[:] = map(limits.moved, sys.path)
-    get_code = SourceFileLoader.get_code
 
     def get_users_code(loader: SourceFileLoader, name: str) -> Any:
         code = get_code(loader, name)
@@ -31,25 +31,20 @@ def install(limits: Confines) -> None:
             _imp._fix_co_filename(code, file)  # type: ignore[attr-defined]
         return code
 
-    SourceFileLoader.get_code = get_users_code  # type: ignore[method-assign,assignment]
-
-
-def cache_bytecode(limits: Confines) -> None:
-    """`__pycache__` cannot be written, and compiling in every process would be slow."""
-    _in_force[:] = [limits]
-    _cache_bytecode()
+    get_code = patches.patch(f"{_LOADER}.get_code", get_users_code)
 
 
 @functools.cache
-def _cache_bytecode() -> None:
-    get_data, set_data = SourceFileLoader.get_data, SourceFileLoader.set_data
+def cache_bytecode(seal: Seal) -> None:
+    """`__pycache__` cannot be written, and compiling in every process would be slow."""
 
     def cached(path: str) -> str:
-        limits = _in_force[0]
+        limits = seal.limits
+        assert limits is not None
         name = os.fsencode(rebased(path, limits.top, ""))
         return os.path.join(limits.bytecode, hashlib.sha256(name).hexdigest())
 
-    def get(loader: SourceFileLoader, path: str) -> bytes:
+    def get(loader: SourceFileLoader, path: str) -> Any:
         if str(path).endswith(".pyc"):
             with suppress(OSError):
                 return get_data(loader, cached(str(path)))
@@ -58,4 +53,5 @@ def _cache_bytecode() -> None:
     def put(loader: SourceFileLoader, path: str, data: bytes, **options: Any) -> None:
         set_data(loader, cached(path), data, **options)
 
-    SourceFileLoader.get_data, SourceFileLoader.set_data = get, put  # type: ignore[method-assign,assignment]
+    get_data = patches.patch(f"{_LOADER}.get_data", get)
+    set_data = patches.patch(f"{_LOADER}.set_data", put)

@@ -11,7 +11,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from graphchaos.confines import DEVICES, HAND_OVER_FLAGS, SHARED_MEMORY, Confines, nearest_folder
+from graphchaos.formats.confines import (
+    DEVICES,
+    HAND_OVER_FLAGS,
+    SHARED_MEMORY,
+    Confines,
+    nearest_folder,
+)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 

@@ -7,14 +7,15 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from graphchaos.history.events import Echoed, Shown
-from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.graph.tasks import require_seen
+from graphchaos.worker.state import WorkerState
 
 INTERRUPT = "__interrupt__"
 
 
 class Chunks:
-    def __init__(self, graph: Any, state: Any) -> None:
+    def __init__(self, worker: WorkerState, graph: Any, state: Any) -> None:
+        self._worker = worker
         self.state = state
         self.stops: list[Any] = []  # The interrupts of each stop. A static breakpoint has none.
         self.has_updates = False
@@ -24,7 +25,7 @@ class Chunks:
 
     def take(self, mode: str, chunk: Any) -> None:
         if mode == "messages":
-            _show(*chunk)
+            self._show(*chunk)
         elif isinstance(chunk, dict) and INTERRUPT in chunk:
             self.stops.append(chunk[INTERRUPT])
         elif mode == "values":
@@ -33,7 +34,7 @@ class Chunks:
             self.has_updates = True
             is_replay = "__metadata__" in chunk
             for node, update in () if is_replay else chunk.items():
-                require_seen(node)
+                require_seen(self._worker, node)
                 written = update.items() if isinstance(update, dict) else ()
                 self._handed_back += [(node, k) for k, v in written if self._echoes(node, k, v)]
 
@@ -59,8 +60,17 @@ class Chunks:
             )
             added = lists.get(channel, [])[len(had) :]
             if reduced and any(_starts_with(added[start:], had) for start in range(len(added))):
-                CHANNEL.record(Echoed(node=node, channel=channel, count=len(had)))
+                self._worker.channel.record(Echoed(node=node, channel=channel, count=len(had)))
         self._lists, self._handed_back = lists, []
+
+    def _show(self, message: Any, metadata: dict[str, Any]) -> None:
+        if isinstance(message, AIMessage):
+            blocks = [message.content] if isinstance(message.content, str) else message.content
+            text = "".join(b if isinstance(b, str) else b.get("text", "") for b in blocks)
+            if text:
+                self._worker.channel.record(
+                    Shown(id=str(message.id), text=text, node=metadata.get("langgraph_node"))
+                )
 
 
 def _starts_with(items: list[Any], first: list[Any]) -> bool:
@@ -68,13 +78,3 @@ def _starts_with(items: list[Any], first: list[Any]) -> bool:
         return items[: len(first)] == first
     except Exception:  # An array has no plain equality.
         return False
-
-
-def _show(message: Any, metadata: dict[str, Any]) -> None:
-    if isinstance(message, AIMessage):
-        blocks = [message.content] if isinstance(message.content, str) else message.content
-        text = "".join(b if isinstance(b, str) else b.get("text", "") for b in blocks)
-        if text:
-            CHANNEL.record(
-                Shown(id=str(message.id), text=text, node=metadata.get("langgraph_node"))
-            )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 import typing
 from collections.abc import Iterator
@@ -10,38 +11,38 @@ from typing import Any
 
 import pydantic
 import typing_extensions
-from langchain_core.callbacks import manager
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.errors import GraphBubbleUp
 
 from graphchaos.history.json_data import describe, plain
+from graphchaos.worker.base import patches
 from graphchaos.worker.probes import needs
 from graphchaos.worker.probes.host import Host
-from graphchaos.worker.probes.tracked import recalled, tell, tracked
+from graphchaos.worker.probes.tracked import Tracker
 from graphchaos.worker.startup.importing import users_traceback
 
 
 def install(host: Host, _: None) -> None:
-    needs.watch_variables()
-    needs.watch_replies()
-    needs.watch_validation()
-    _watch_tools()
-    _track_what_is_loaded()
-    host.on_graph = _on_graph
-    host.on_input = lambda input: tracked(input, ("input",))
-    host.on_answer = lambda node, answer: tracked(answer, (f"answer {node}",))
-    host.on_question = lambda node, payload: tell("question", node, plain(payload))
+    tracker = Tracker(host.worker.channel)
+    needs.watch_variables(tracker)
+    needs.watch_replies(tracker)
+    needs.watch_validation(tracker)
+    _watch_tools(tracker)
+    _track_what_is_loaded(tracker)
+    host.on_graph = functools.partial(_on_graph, tracker)
+    host.on_input = lambda input: tracker.track(input, ("input",))
+    host.on_answer = lambda node, answer: tracker.track(answer, (f"answer {node}",))
+    host.on_question = lambda node, payload: tracker.tell("question", node, plain(payload))
 
 
-def _on_graph(graph: Any, options: dict[str, Any]) -> None:
-    needs.watch_lines()  # Only now, since tracing would slow the imports.
+def _on_graph(tracker: Tracker, graph: Any, options: dict[str, Any]) -> None:
+    needs.watch_lines(tracker)  # Only now, since tracing would slow the imports.
     if builder := getattr(graph, "builder", None):
         is_own = builder.input_schema is not builder.state_schema
-        tell("fields", "input", list(_fields(builder.input_schema, all_needed=is_own)))
+        tracker.tell("fields", "input", list(_fields(builder.input_schema, all_needed=is_own)))
     else:
-        tell("used", ("input",), "schema", _schema(_first_parameter(graph)))
-    tell("fields", "context", list(_fields(graph.context_schema, all_needed=True)))
-    options["context"] = tracked(options["context"], ("context",))
+        tracker.tell("used", ("input",), "schema", _schema(_first_parameter(graph)))
+    tracker.tell("fields", "context", list(_fields(graph.context_schema, all_needed=True)))
+    options["context"] = tracker.track(options["context"], ("context",))
 
 
 def _first_parameter(entrypoint: Any) -> Any:
@@ -88,20 +89,20 @@ def _schema(hint: Any) -> dict[str, Any]:
         return {"type": "array"} if typing.get_origin(hint) is list else {}
 
 
-def _track_what_is_loaded() -> None:
+def _track_what_is_loaded(tracker: Tracker) -> None:
     """After an interrupt the state is read back from its checkpoint, as plain data."""
-    real = JsonPlusSerializer.loads_typed
 
     def loads_typed(serializer: Any, data: Any) -> Any:
         loaded = real(serializer, data)
         if isinstance(loaded, dict) and isinstance(values := loaded.get("channel_values"), dict):
-            values.update({name: recalled(value) for name, value in values.items()})
-        return recalled(loaded)
+            values.update({name: tracker.recall(value) for name, value in values.items()})
+        return tracker.recall(loaded)
 
-    JsonPlusSerializer.loads_typed = loads_typed  # type: ignore[method-assign,assignment]
+    name = "langgraph.checkpoint.serde.jsonplus:JsonPlusSerializer.loads_typed"
+    real = patches.patch(name, loads_typed)
 
 
-def _watch_tools() -> None:
+def _watch_tools(tracker: Tracker) -> None:
     """A tool's error may go to the model and no further, and the tool then proves nothing."""
     names: dict[Any, str] = {}
 
@@ -123,17 +124,17 @@ def _watch_tools() -> None:
         def on_end(run: Any, result: Any, **kwargs: Any) -> Any:
             name = names.get(run.run_id)
             if isinstance(result, BaseException) and not isinstance(result, GraphBubbleUp):
-                tell("tool raised", name, describe(result), users_traceback(result)[0])
+                tracker.tell("tool raised", name, describe(result), users_traceback(result)[0])
             elif getattr(result, "status", None) == "error":
-                tell("tool raised", name, str(result.content)[:300], "")
+                tracker.tell("tool raised", name, str(result.content)[:300], "")
             else:
-                tell("tool returned", name)
+                tracker.tell("tool returned", name)
             return real(run, result, **kwargs)
 
         return on_end
 
-    kind: Any
-    for kind in (manager.CallbackManager, manager.AsyncCallbackManager):
-        kind.on_tool_start = starting(kind.on_tool_start)
-    for kind in (manager.CallbackManagerForToolRun, manager.AsyncCallbackManagerForToolRun):
-        kind.on_tool_end, kind.on_tool_error = ending(kind.on_tool_end), ending(kind.on_tool_error)
+    for kind in ("CallbackManager", "AsyncCallbackManager"):
+        manager = f"langchain_core.callbacks.manager:{kind}"
+        patches.wrap(f"{manager}.on_tool_start", starting)
+        patches.wrap(f"{manager}ForToolRun.on_tool_end", ending)
+        patches.wrap(f"{manager}ForToolRun.on_tool_error", ending)

@@ -10,8 +10,8 @@ from graphchaos.worker.probes.host import Host
 from graphchaos.worker.startup.importing import LoadError
 
 
-def install(worker: Host, _: None) -> None:
-    worker.on_graph = _wire
+def install(host: Host, _: None) -> None:
+    host.on_graph = _wire
 
 
 def _wire(graph: Any, options: dict[str, Any]) -> None:

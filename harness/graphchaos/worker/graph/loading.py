@@ -12,7 +12,7 @@ from langgraph.channels import UntrackedValue
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from graphchaos.protocol import Job
+from graphchaos.formats.protocol import Job
 from graphchaos.worker.graph import savers
 from graphchaos.worker.startup.importing import LoadError
 

@@ -17,7 +17,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langsmith import utils as langsmith_utils
 
-from graphchaos import protocol
+from graphchaos.formats import protocol
 from graphchaos.history import events
 from graphchaos.worker.graph import loading
 

@@ -16,7 +16,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from graphchaos.protocol import Job
+from graphchaos.formats.protocol import Job
 
 # What the kernel has taken survives a killed process. Only a power cut needs fsync.
 _NO_FSYNC = "PRAGMA synchronous=OFF"

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from graphchaos.protocol import Job
+from graphchaos.formats.protocol import Job
 
 # The sync class, then the async one.
 _SAVERS = {

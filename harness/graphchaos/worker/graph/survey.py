@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from langchain_core.callbacks.manager import AsyncCallbackManager, CallbackManager
 from langgraph.pregel import Pregel
 
+from graphchaos.formats.protocol import Surveyed
 from graphchaos.history.events import ToolStarted
-from graphchaos.protocol import Surveyed
-from graphchaos.worker.base.channel import CHANNEL
+from graphchaos.worker.base import patches
 from graphchaos.worker.base.context import CURRENT
+from graphchaos.worker.state import WorkerState
 
 
 def shape(graph: Any) -> Surveyed:
@@ -49,17 +49,17 @@ def _parts(runnable: Any) -> Iterator[Any]:
         yield from _parts(part)
 
 
-def watch_tools() -> None:
+def watch_tools(worker: WorkerState) -> None:
     """Every LangChain tool announces its run to a callback manager, whoever calls it."""
 
     def watching(real: Any) -> Any:
         def on_tool_start(manager: Any, serialized: Any, *args: Any, **kwargs: Any) -> Any:
             task = CURRENT.get()
             if name := (serialized or {}).get("name"):
-                CHANNEL.record(ToolStarted(tool=str(name), node=task.name if task else None))
+                worker.channel.record(ToolStarted(tool=str(name), node=task.name if task else None))
             return real(manager, serialized, *args, **kwargs)
 
         return on_tool_start
 
-    for kind in (CallbackManager, AsyncCallbackManager):
-        kind.on_tool_start = watching(kind.on_tool_start)  # type: ignore[method-assign]
+    for kind in ("CallbackManager", "AsyncCallbackManager"):
+        patches.wrap(f"langchain_core.callbacks.manager:{kind}.on_tool_start", watching)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from graphchaos.formats.points import Point
+from graphchaos.formats.protocol import Release
 from graphchaos.history.events import PointReached
-from graphchaos.points import names_of
-from graphchaos.protocol import Release
-from graphchaos.worker.base.channel import CHANNEL
-from graphchaos.worker.base.context import PROGRESS
-from graphchaos.worker.base.unseen_writes import UNSEEN_WRITES
+from graphchaos.worker.base.channel import Channel
+from graphchaos.worker.base.context import Progress
 from graphchaos.worker.order.holds import Hold, HoldKind
-from graphchaos.worker.order.scheduler import SCHEDULER
+from graphchaos.worker.order.scheduler import Scheduler
+from graphchaos.worker.order.unseen_writes import UnseenWrites
 
 
 class InjectedCheckpointError(ConnectionError):
@@ -17,44 +17,49 @@ class InjectedCheckpointError(ConnectionError):
 
 
 class Points:
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        channel: Channel,
+        progress: Progress,
+        scheduler: Scheduler,
+        unseen_writes: UnseenWrites,
+    ) -> None:
+        self._channel, self._progress, self._scheduler = channel, progress, scheduler
+        self._unseen_writes = unseen_writes
         self.watched: frozenset[str] = frozenset()
         self.holding_write = False
         self._holds: dict[int, Hold] = {}
         self._releases: dict[int, Release] = {}
 
-    async def reach(self, name: str, hold: HoldKind, *, write: bool = False) -> None:
-        UNSEEN_WRITES.sweep()
-        point = PointReached(name=name, scheduled_writes=PROGRESS.scheduled_writes)
-        point.waiting_tasks, point.touches = SCHEDULER.waiting_tasks, PROGRESS.touches
-        CHANNEL.record(point)
-        await self.consult(name, hold, write=write)
+    async def reach(self, at: Point, hold: HoldKind, *, write: bool = False) -> None:
+        self._unseen_writes.sweep()
+        point = PointReached(name=str(at), scheduled_writes=self._progress.scheduled_writes)
+        point.waiting_tasks, point.touches = self._scheduler.waiting_tasks, self._progress.touches
+        self._channel.record(point)
+        await self.consult(at, hold, write=write)
 
-    async def consult(self, name: str, hold: HoldKind, *, write: bool = False) -> None:
-        if self.watched.isdisjoint(names_of(name)) or not CHANNEL.connected:
+    async def consult(self, at: Point, hold: HoldKind, *, write: bool = False) -> None:
+        if self.watched.isdisjoint(at.names) or not self._channel.connected:
             return
-        ruling = CHANNEL.ask(name)
+        ruling = self._channel.ask(at)
         if ruling.delay_s:
             await hold(ruling.delay_s).wait()
         if not ruling.hold:
             return
         held = hold()
-        with SCHEDULER.lock:
+        with self._scheduler.lock:
             self._holds[ruling.id] = held
             if ruling.id in self._releases:
                 held.release()
             elif write:
                 # The graph would run on past a stalled write, and the point would mean nothing.
-                self.holding_write = SCHEDULER.frozen = True
+                self.holding_write = self._scheduler.frozen = True
         await held.wait()
         if self._releases[ruling.id].fail_write:
-            raise InjectedCheckpointError(f"graphchaos made the write fail at {name}")
+            raise InjectedCheckpointError(f"graphchaos made the write fail at {at}")
 
     def release(self, command: Release) -> None:
         self._releases[command.id] = command
-        self.holding_write = SCHEDULER.frozen = False
+        self.holding_write = self._scheduler.frozen = False
         if held := self._holds.pop(command.id, None):
             held.release()
-
-
-POINTS = Points()

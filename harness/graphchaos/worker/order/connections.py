@@ -27,7 +27,7 @@ class Connection:
 
 
 @dataclass
-class Watched:
+class SocketWaits:
     calls: dict[int, int] = field(default_factory=dict)
     unexplained: set[int] = field(default_factory=set)  # Descriptors that wait on the outside.
     opaque: bool = False  # Some may wait on the outside, though not enough to hold up the order.
@@ -53,8 +53,8 @@ class Connections:
                 connection.parked, connection.answered = call, read
                 self.heard(fd)
 
-    def survey(self, waits: Iterable[Wait]) -> Watched:
-        watched = Watched(dict.fromkeys(self.channel_calls, 0))
+    def survey(self, waits: Iterable[Wait]) -> SocketWaits:
+        watched = SocketWaits(dict.fromkeys(self.channel_calls, 0))
         for wait in waits:
             for fd in wait.fds or ():
                 connection = self._current(fd)
@@ -100,6 +100,3 @@ def _waits_on_outside(connection: Connection, wait: Wait) -> bool:
         return True
     before_request = connection.encrypted and connection.service is not None
     return wait.reading or before_request or (connection.expects_reply and not connection.internal)
-
-
-CONNECTIONS = Connections()

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 from graphchaos.worker.order.parking import Wait
-from graphchaos.worker.order.scheduler import SCHEDULER
 
 T = TypeVar("T")
 
@@ -22,14 +21,14 @@ class Hold(Protocol):
 class ThreadHold:
     """Blocks without suspending, so one coroutine can serve sync code too: see `run_blocking`."""
 
-    def __init__(self, timeout: float | None = None) -> None:
-        self._wait = Wait(timeout)
+    def __init__(self, block: Callable[[Wait], bool], timeout: float | None = None) -> None:
+        self._block, self._wait = block, Wait(timeout)
 
     def release(self) -> None:
         self._wait.release()
 
     async def wait(self) -> None:
-        SCHEDULER.block(self._wait)
+        self._block(self._wait)
 
 
 class LoopHold:
@@ -54,7 +53,10 @@ class LoopHold:
                 self._timer.cancel()
 
 
-HoldKind = type[ThreadHold] | type[LoopHold]
+class HoldKind(Protocol):
+    """It is `LoopHold` for async code, and the scheduler's `thread_hold` for sync code."""
+
+    def __call__(self, timeout: float | None = None) -> Hold: ...
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:

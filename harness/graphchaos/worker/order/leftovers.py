@@ -17,18 +17,19 @@ from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from graphchaos.protocol import Leftover
-from graphchaos.worker.base import clock, stacks
+from graphchaos.formats.protocol import Leftover
+from graphchaos.worker.base import clock, patches, stacks
 from graphchaos.worker.base.context import is_users
 from graphchaos.worker.order import routines
-from graphchaos.worker.order.connections import CONNECTIONS
+from graphchaos.worker.order.connections import Connections
 from graphchaos.worker.order.parking import Wait
 
 _WAITS_TO_BE_WOKEN = ("asyncio.locks", "asyncio.queues", "asyncio.tasks", "asyncio.taskgroups")
 
 
 class Leftovers:
-    def __init__(self) -> None:
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
         self.package = ""  # The graph's, which is the agent's code even if it is installed.
         # The agent's threads, tasks and timers → the line that started each.
         self._origins: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
@@ -36,9 +37,6 @@ class Leftovers:
         self._alarms: WeakKeyDictionary[asyncio.TimerHandle, int] = WeakKeyDictionary()
 
     def install(self) -> None:
-        kind: Any = asyncio.BaseEventLoop
-        start, create_task, call_at = threading.Thread.start, kind.create_task, kind.call_at
-
         def start_noted(thread: threading.Thread) -> None:
             self._note(thread, sys._getframe(1))
             start(thread)
@@ -58,8 +56,9 @@ class Leftovers:
                 self._note(timer, caller)
             return timer
 
-        threading.Thread.start = start_noted  # type: ignore[method-assign,assignment]
-        kind.create_task, kind.call_at = create_task_noted, call_at_noted
+        start = patches.patch("threading:Thread.start", start_noted)
+        create_task = patches.patch("asyncio:BaseEventLoop.create_task", create_task_noted)
+        call_at = patches.patch("asyncio:BaseEventLoop.call_at", call_at_noted)
 
     def _note(self, work: Any, caller: FrameType | None) -> None:
         while caller and stacks.is_plumbing(caller):
@@ -79,7 +78,7 @@ class Leftovers:
             loop = next((f for f in frames if f.f_code is _RUN_LOOP), None)
             if loop:
                 found += self._in_loop(loop.f_locals["self"])
-            if not (loop and _is_polling(frames)) and not (wait and _needs_waking(wait)):
+            if not (loop and _is_polling(frames)) and not (wait and self._needs_waking(wait)):
                 found += self._in_thread(thread, wait, frames)
         return found
 
@@ -112,6 +111,11 @@ class Leftovers:
                 wakes = alarms.get(id(task)) if sleeps else None
                 yield Leftover("a task", source, wakes, self._is_between_rounds(frames))
 
+    def _needs_waking(self, wait: Wait) -> bool:
+        """The harness knows whether a request will be answered."""
+        connections = (self._connections.by_fd.get(fd) for fd in wait.fds or ())
+        return wait.deadline == math.inf and all(c and c.call is not None for c in connections)
+
     def _awaits_waking(self, innermost: FrameType) -> bool:
         """The agent's own frame can be innermost only if it awaits a future or another task."""
         return stacks.module(innermost) in _WAITS_TO_BE_WOKEN or self._is_agents(innermost)
@@ -132,12 +136,6 @@ def _is_polling(frames: list[FrameType]) -> bool:
     return not any(stacks.module(frame) == "asyncio.events" for frame in frames)
 
 
-def _needs_waking(wait: Wait) -> bool:
-    """The harness knows whether a request will be answered."""
-    connections = (CONNECTIONS.by_fd.get(fd) for fd in wait.fds or ())
-    return wait.deadline == math.inf and all(c and c.call is not None for c in connections)
-
-
 def _rearms(function: Any) -> bool:
     while isinstance(function, functools.partial):
         function = function.func
@@ -150,4 +148,3 @@ def _line(frame: FrameType) -> str:
 
 
 _RUN_LOOP = asyncio.BaseEventLoop.run_forever.__code__
-LEFTOVERS = Leftovers()

@@ -22,12 +22,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from graphchaos.branches import Branch
-from graphchaos.protocol import Idle, Leftover, Waiting
+from graphchaos.formats.branches import Branch
+from graphchaos.formats.protocol import Idle, Leftover, Waiting
 from graphchaos.worker.base import clock
-from graphchaos.worker.base.channel import CHANNEL
+from graphchaos.worker.base.channel import Channel
 from graphchaos.worker.base.child_exits import has_a_child
-from graphchaos.worker.order.connections import CONNECTIONS
+from graphchaos.worker.order.connections import Connections
+from graphchaos.worker.order.holds import Hold, ThreadHold
 from graphchaos.worker.order.parking import Wait
 
 # The watchdog's patience with a thread that is not in a wait that we know.
@@ -82,7 +83,8 @@ class Sleeper:
 
 
 class Scheduler:
-    def __init__(self) -> None:
+    def __init__(self, channel: Channel, connections: Connections) -> None:
+        self._channel, self._connections = channel, connections
         self.lock = _thread.RLock()
         self.active = False
         self.frozen = False  # No task starts: the process is to die as it is.
@@ -104,7 +106,8 @@ class Scheduler:
         self._reported = False
         self._stalled_since = self._quiet_since = self._quiet_cpu = 0.0
 
-    def start(self) -> None:
+    def start(self, *, is_directed: bool) -> None:
+        self.is_directed = is_directed
         self._threads = {threading.current_thread(): None}
         self.active = True
         self._progress()
@@ -146,6 +149,9 @@ class Scheduler:
                     self._threads[thread] = None
                     self._reported = False
             wait.close()
+
+    def thread_hold(self, timeout: float | None = None) -> Hold:
+        return ThreadHold(self.block, timeout)
 
     def start_in_order(
         self,
@@ -234,7 +240,7 @@ class Scheduler:
         waits = self._all_waiting()
         if waits is None:
             return
-        watched = CONNECTIONS.survey(waits)
+        watched = self._connections.survey(waits)
         if watched.unexplained:
             return
         self._progress()
@@ -259,16 +265,16 @@ class Scheduler:
     def _report_idle(self, waits: list[Wait], calls: dict[int, int], *, opaque: bool) -> None:
         timer = min((wait.deadline for wait in waits), default=math.inf)
         sleeper = self._next_sleeper()
-        CHANNEL.send(
+        self._channel.send(
             Idle(
                 commands_seen=self._commands_seen,
-                calls_made=CONNECTIONS.calls_made,
+                calls_made=self._connections.calls_made,
                 waiting_on=calls,
                 next_timer=timer if timer < math.inf else None,
                 sleeper_due=bool(sleeper and sleeper.wake),
                 writing=bool(self.writes and self.writes.under_way),
                 opaque=opaque or bool(self._overlooked) or (clock.fast and self._keeps_time()),
-                handshakes=CONNECTIONS.handshakes(),
+                handshakes=self._connections.handshakes(),
                 leftovers=self.find_leftovers(self._threads) if self.find_leftovers else None,
                 waiting=self._waiting() if self.is_directed and not self.frozen else [],
             )
@@ -295,7 +301,7 @@ class Scheduler:
                     sleeper.rouse()
             if self.is_directed and self._starts and not self.frozen:
                 self._start_if_forgotten()
-            if self._reported or CHANNEL.asking:
+            if self._reported or self._channel.asking:
                 self._progress()
                 return
             urgent = now - self._stalled_since > _URGENT_S and self._timeout_is_near()
@@ -307,7 +313,7 @@ class Scheduler:
             self._quiet_since, self._quiet_cpu = now, cpu
             if urgent or not working or now - self._stalled_since > _COMPUTING_PATIENCE_S:
                 self._overlooked |= unseen
-                CONNECTIONS.overlook([wait for wait in self._threads.values() if wait])
+                self._connections.overlook([wait for wait in self._threads.values() if wait])
                 self._advance()
 
     def _start_if_forgotten(self) -> None:
@@ -328,6 +334,3 @@ def _wants_cpu(thread: threading.Thread) -> bool:
             return stat.read().rpartition(b")")[2].split()[0] in (b"R", b"D")
     except OSError:
         return thread.native_id is None
-
-
-SCHEDULER = Scheduler()

@@ -19,37 +19,34 @@ class _Attempt:
     first_call: int | None = None  # LangGraph's number for a retry's first call of a `@task`.
 
 
-# Both by LangGraph's task id.
-_attempts: dict[str, _Attempt] = {}
-_indexes: dict[str, str] = {}
+class TaskKeys:
+    def __init__(self) -> None:
+        # Both are by LangGraph's task id.
+        self._attempts: dict[str, _Attempt] = {}
+        self._indexes: dict[str, str] = {}
 
+    def begin_attempt(self, task_id: str, *, is_retry: bool) -> None:
+        self._attempts[task_id] = _Attempt(is_retry=is_retry)
 
-def begin_attempt(task_id: str, *, is_retry: bool) -> None:
-    _attempts[task_id] = _Attempt(is_retry=is_retry)
+    def place(self, task_id: str, step: int, name: str, index: int) -> str:
+        return f"{step:04}.{name}.{self._indexes.get(task_id) or f'{index:04}'}"
 
+    def graph_called(self, nodes: Iterable[str]) -> dict[str, int]:
+        """Of the nodes that the running task has called before, how often it has now."""
+        caller = CURRENT.get()
+        if caller is None:
+            return {}
+        called = self._attempts.setdefault(caller.id, _Attempt()).graphs
+        called.update(nodes := list(nodes))
+        return {name: called[name] for name in nodes if called[name] > 1}
 
-def place(task_id: str, step: int, name: str, index: int) -> str:
-    return f"{step:04}.{name}.{_indexes.get(task_id) or f'{index:04}'}"
+    def in_a_repeated_call(self, task_id: str, nth: int, index: int) -> None:
+        # In front, so that one key starts with another only if it runs inside it.
+        self._indexes[task_id] = f"{nth}-{index:04}"
 
-
-def graph_called(nodes: Iterable[str]) -> dict[str, int]:
-    """Of the nodes that the running task has called before, how often it has now."""
-    caller = CURRENT.get()
-    if caller is None:
-        return {}
-    called = _attempts.setdefault(caller.id, _Attempt()).graphs
-    called.update(nodes := list(nodes))
-    return {name: called[name] for name in nodes if called[name] > 1}
-
-
-def in_a_repeated_call(task_id: str, nth: int, index: int) -> None:
-    # In front, so that one key starts with another only if it runs inside it.
-    _indexes[task_id] = f"{nth}-{index:04}"
-
-
-def task_called(caller_id: str, number: int, task_id: str | None) -> None:
-    attempt = _attempts.setdefault(caller_id, _Attempt())
-    if attempt.is_retry and attempt.first_call is None:
-        attempt.first_call = number
-    if task_id and attempt.first_call and number >= attempt.first_call:
-        _indexes[task_id] = f"{number - attempt.first_call:04}"
+    def task_called(self, caller_id: str, number: int, task_id: str | None) -> None:
+        attempt = self._attempts.setdefault(caller_id, _Attempt())
+        if attempt.is_retry and attempt.first_call is None:
+            attempt.first_call = number
+        if task_id and attempt.first_call and number >= attempt.first_call:
+            self._indexes[task_id] = f"{number - attempt.first_call:04}"

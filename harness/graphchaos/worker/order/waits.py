@@ -6,51 +6,54 @@ Events, semaphores, queues and futures all wait on a Condition. A wait that is n
 
 from __future__ import annotations
 
-import asyncio
+import functools
 import queue
 import select
 import selectors
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from graphchaos.worker.base import clock
-from graphchaos.worker.base.context import CURRENT, PROGRESS, branch_of
-from graphchaos.worker.order.holds import HoldKind, LoopHold, ThreadHold, run_blocking
+from graphchaos.worker.base import clock, patches
+from graphchaos.worker.base.context import CURRENT, Progress, branch_of
+from graphchaos.worker.order.holds import HoldKind, LoopHold, run_blocking
 from graphchaos.worker.order.parking import Wait
-from graphchaos.worker.order.scheduler import SCHEDULER
+from graphchaos.worker.order.scheduler import Scheduler
 
 
-def install() -> None:
-    threading.Condition.wait = _condition_wait  # type: ignore[method-assign]
-    queue.SimpleQueue = _SimpleQueue  # type: ignore[misc]
-    _wrap_threads()
-    clock.replace_builtin(time, "sleep", _sleep)
-    asyncio.sleep = asyncio.tasks.sleep = _asleep
-    for name in ("SelectSelector", "PollSelector", "EpollSelector", "KqueueSelector"):
-        if kind := getattr(selectors, name, None):
-            kind.select = _selecting(kind.select)
+def install(scheduler: Scheduler, progress: Progress) -> None:
+    def wait(condition: threading.Condition, timeout: float | None = None) -> bool:
+        return _condition_wait(scheduler, condition, timeout)
+
+    patches.patch("threading:Condition.wait", wait)
+    _SimpleQueue.scheduler = scheduler
+    patches.patch("queue:SimpleQueue", _SimpleQueue)
+    _wrap_threads(scheduler)
+    _wrap_sleeps(scheduler, progress)
+    for kind in ("Select", "Poll", "Epoll", "Kqueue"):
+        patches.wrap(f"selectors:{kind}Selector.select", functools.partial(_selecting, scheduler))
 
 
-def _condition_wait(self: Any, timeout: float | None = None) -> bool:
-    if not self._is_owned():
+def _condition_wait(scheduler: Scheduler, condition: Any, timeout: float | None) -> bool:
+    if not condition._is_owned():
         raise RuntimeError("cannot wait on un-acquired lock")
     wait = Wait(timeout)
-    self._waiters.append(wait)
-    saved = self._release_save()
+    condition._waiters.append(wait)
+    saved = condition._release_save()
     try:
-        return SCHEDULER.block(wait)
+        return scheduler.block(wait)
     finally:
-        self._acquire_restore(saved)
+        condition._acquire_restore(saved)
         if not wait.woken:
             with suppress(ValueError):
-                self._waiters.remove(wait)
+                condition._waiters.remove(wait)
 
 
 class _SimpleQueue(queue.SimpleQueue[Any]):
     """Takes no lock in `put`, which thread pools call from finalisers."""
+
+    scheduler: Scheduler
 
     def __init__(self) -> None:
         self._getters: list[Wait] = []
@@ -71,7 +74,7 @@ class _SimpleQueue(queue.SimpleQueue[Any]):
             wait = Wait(None if deadline is None else deadline - clock.now())
             self._getters.append(wait)
             try:
-                if self.empty() and not SCHEDULER.block(wait):
+                if self.empty() and not self.scheduler.block(wait):
                     break
             finally:
                 self._getters.remove(wait)
@@ -88,22 +91,20 @@ class _SimpleQueue(queue.SimpleQueue[Any]):
         return item
 
 
-def _wrap_threads() -> None:
-    start, join = threading.Thread.start, threading.Thread.join
-    bootstrap = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
+def _wrap_threads(scheduler: Scheduler) -> None:
     joiners: dict[threading.Thread, list[Wait]] = {}
 
     def ended(thread: threading.Thread) -> None:
-        with SCHEDULER.lock:
+        with scheduler.lock:
             for wait in joiners.pop(thread, ()):
                 wait.release()
-            SCHEDULER.thread_ended(thread)
+            scheduler.thread_ended(thread)
 
-    def start_known(thread: threading.Thread) -> None:
+    def start_known(thread: threading.Thread) -> Any:
         if thread.ident is not None:
             return start(thread)  # Raises, as a second start should.
         joiners[thread] = []
-        SCHEDULER.thread_began(thread)
+        scheduler.thread_began(thread)
         try:
             return start(thread)
         except RuntimeError:
@@ -118,56 +119,62 @@ def _wrap_threads() -> None:
 
     def join_known(thread: threading.Thread, timeout: float | None = None) -> None:
         wait = Wait(timeout)
-        with SCHEDULER.lock:
+        with scheduler.lock:
             watched = (
-                SCHEDULER.active and thread in joiners and thread.ident != threading.get_ident()
+                scheduler.active and thread in joiners and thread.ident != threading.get_ident()
             )
             if watched:
                 joiners[thread].append(wait)
         if not watched:
             join(thread, timeout)
-        elif SCHEDULER.block(wait):
+        elif scheduler.block(wait):
             join(thread)
 
-    threading.Thread.start = start_known  # type: ignore[method-assign,assignment]
-    threading.Thread.join = join_known  # type: ignore[method-assign,assignment]
-    threading.Thread._bootstrap_inner = bootstrap_known  # type: ignore[attr-defined]
+    start = patches.patch("threading:Thread.start", start_known)
+    join = patches.patch("threading:Thread.join", join_known)
+    bootstrap = patches.patch("threading:Thread._bootstrap_inner", bootstrap_known)
 
 
-async def _sleep_in_order(seconds: float, hold: HoldKind) -> None:
+async def _sleep_in_order(
+    scheduler: Scheduler, progress: Progress, seconds: float, hold: HoldKind
+) -> None:
     task = CURRENT.get()
-    if task is None or not SCHEDULER.active:
+    if task is None or not scheduler.active:
         return await hold(seconds).wait()
-    PROGRESS.touches += 1
-    sleeper = SCHEDULER.fall_asleep(task.order, seconds, branch_of(task))
-    had_company = bool(PROGRESS.running - task.lineage())
+    progress.touches += 1
+    sleeper = scheduler.fall_asleep(task.order, seconds, branch_of(task))
+    had_company = bool(progress.running - task.lineage())
     try:
         await hold(seconds).wait()
         # With other tasks at work, who goes first must not depend on the machine's load.
-        if had_company or SCHEDULER.frozen or PROGRESS.running - task.lineage():
+        if had_company or scheduler.frozen or progress.running - task.lineage():
             turn = hold()
             sleeper.wake = turn.release
             await turn.wait()
     finally:
-        SCHEDULER.get_up(sleeper)
+        scheduler.get_up(sleeper)
 
 
-def _sleep(real: Callable[[float], None], seconds: float) -> None:
-    if isinstance(seconds, int | float) and seconds > 0:
-        run_blocking(_sleep_in_order(seconds, ThreadHold))
-    else:
-        real(seconds)
+def _wrap_sleeps(scheduler: Scheduler, progress: Progress) -> None:
+    def sleep(seconds: float) -> None:
+        if isinstance(seconds, int | float) and seconds > 0:
+            run_blocking(_sleep_in_order(scheduler, progress, seconds, scheduler.thread_hold))
+        else:
+            real_sleep(seconds)
+
+    async def asleep(delay: float, result: Any = None) -> Any:
+        if delay > 0:
+            await _sleep_in_order(scheduler, progress, delay, LoopHold)
+        else:
+            await real_asleep(delay)
+        return result
+
+    real_sleep = patches.patch("time:sleep", sleep)
+    real_asleep = patches.patch("asyncio:sleep", asleep)
+    patches.patch("asyncio.tasks:sleep", asleep)
 
 
-_real_asleep = asyncio.sleep
-
-
-async def _asleep(delay: float, result: Any = None) -> Any:
-    await (_sleep_in_order(delay, LoopHold) if delay > 0 else _real_asleep(delay))
-    return result
-
-
-def _selecting(real: Callable[..., Any]) -> Callable[..., Any]:
+def _selecting(scheduler: Scheduler, real: Callable[..., Any]) -> Callable[..., Any]:
     def select_known(selector: selectors.BaseSelector, timeout: float | None = None) -> Any:
         ready = real(selector, 0)
         if ready or (timeout is not None and timeout <= 0):
@@ -177,7 +184,7 @@ def _selecting(real: Callable[..., Any]) -> Callable[..., Any]:
             | (select.POLLOUT if key.events & selectors.EVENT_WRITE else 0)
             for key in selector.get_map().values()
         }
-        SCHEDULER.block(Wait(timeout, fds))
+        scheduler.block(Wait(timeout, fds))
         return real(selector, 0)
 
     return select_known

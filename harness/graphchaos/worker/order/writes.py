@@ -16,19 +16,20 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from graphchaos.formats.points import Point
 from graphchaos.history.events import Write
 from graphchaos.history.json_data import describe
 from graphchaos.worker.base import clock, stacks
-from graphchaos.worker.base.channel import CHANNEL
-from graphchaos.worker.base.context import CURRENT, PROGRESS, Task
-from graphchaos.worker.order.arrivals import POINTS
-from graphchaos.worker.order.holds import Hold, HoldKind, LoopHold, ThreadHold, run_blocking
-from graphchaos.worker.order.scheduler import SCHEDULER
+from graphchaos.worker.base.channel import Channel
+from graphchaos.worker.base.context import CURRENT, Progress, Task
+from graphchaos.worker.order.arrivals import Points
+from graphchaos.worker.order.holds import Hold, HoldKind, LoopHold, run_blocking
+from graphchaos.worker.order.scheduler import Scheduler
 
 
 @dataclass(eq=False)
 class PendingWrite:
-    name: str | None  # None for LangGraph's own bookkeeping, which has no points.
+    before: Point | None  # None for LangGraph's own bookkeeping, which has no points.
     is_checkpoint: bool
     after: list[Any]  # The futures of the writes that it needs first.
     follows: str | None = None
@@ -39,6 +40,10 @@ class PendingWrite:
     start: Callable[[], None] = field(default=lambda: None)
 
     @property
+    def name(self) -> str | None:
+        return self.before.write if self.before else None
+
+    @property
     def waited_for(self) -> bool:
         if isinstance(self.future, concurrent.futures.Future):
             return bool(self.future._waiters or self.future._condition._waiters)  # type: ignore[attr-defined]
@@ -46,32 +51,14 @@ class PendingWrite:
         modules = (getattr(entry[0], "__module__", "") for entry in self.future._callbacks or ())
         return any(not (module or "").startswith(("langgraph", __name__)) for module in modules)
 
-    async def perform(self, put: Callable[[], Awaitable[Any]], hold: HoldKind) -> Any:
-        if any(f.done() and (f.cancelled() or f.exception()) for f in self.after):
-            return await put()  # Only raises the earlier write's error.
-        began, error = None, None
-        try:
-            if self.name:
-                await POINTS.reach(f"{self.name}:before", hold, write=True)
-            began = clock.now()
-            await POINTS.consult("checkpointer:received", hold)
-            result = await put()
-            await POINTS.consult("checkpointer:applied", hold)
-        except Exception as raised:
-            error = describe(raised)
-            raise
-        finally:
-            took = 0.0 if began is None else clock.now() - began
-            done = Write(name=self.name or "writes", duration_s=took, error=error)
-            done.number, done.follows = self.number, self.follows
-            CHANNEL.record(done)
-        if self.name:
-            await POINTS.reach(f"{self.name}:after", hold, write=True)
-        return result
-
 
 class WriteQueue:
-    def __init__(self) -> None:
+    def __init__(
+        self, channel: Channel, progress: Progress, scheduler: Scheduler, points: Points
+    ) -> None:
+        self._channel, self._progress, self._scheduler = channel, progress, scheduler
+        self._points = points
+        scheduler.writes = self
         self.lazy = False
         self.seen = False
         self.locked_out = False  # The running write waits for a commit that is held at a point.
@@ -81,7 +68,7 @@ class WriteQueue:
 
     @property
     def under_way(self) -> bool:
-        return self._running is not None and not POINTS.holding_write and not self.locked_out
+        return self._running is not None and not self._points.holding_write and not self.locked_out
 
     def start_next(self) -> bool:
         if self._running or not self._queued:
@@ -114,27 +101,52 @@ class WriteQueue:
             callers = (stacks.module(f) for f in frames if not stacks.is_plumbing(f))
             stalled = old if next(callers, "").startswith("langgraph.pregel") else []
         else:
-            at_work = {task.parent for task in PROGRESS.running.copy()}
+            at_work = {task.parent for task in self._progress.running.copy()}
             stalled = [write for write in old if write.outer not in at_work]
         return f"the write {stalled[0].name or 'of its input'}" if stalled else None
 
     def _add(self, write: PendingWrite) -> None:
-        with SCHEDULER.lock:
+        with self._scheduler.lock:
             self.seen = True
-            PROGRESS.scheduled_writes += 1
-            write.number = PROGRESS.scheduled_writes
+            self._progress.scheduled_writes += 1
+            write.number = self._progress.scheduled_writes
             self._queued[write.future] = write
         write.future.add_done_callback(self._done)
 
     def _done(self, future: Any) -> None:
-        with SCHEDULER.lock:
+        with self._scheduler.lock:
             self._queued.pop(future, None)
             if self._running and self._running.future is future:
                 self._running = None
 
+    async def _perform(
+        self, write: PendingWrite, put: Callable[[], Awaitable[Any]], hold: HoldKind
+    ) -> Any:
+        if any(f.done() and (f.cancelled() or f.exception()) for f in write.after):
+            return await put()  # Only raises the earlier write's error.
+        began, error = None, None
+        try:
+            if write.before:
+                await self._points.reach(write.before, hold, write=True)
+            began = clock.now()
+            await self._points.consult(Point("service", "checkpointer", "received"), hold)
+            result = await put()
+            await self._points.consult(Point("service", "checkpointer", "applied"), hold)
+        except Exception as raised:
+            error = describe(raised)
+            raise
+        finally:
+            took = 0.0 if began is None else clock.now() - began
+            done = Write(name=write.name or "writes", duration_s=took, error=error)
+            done.number, done.follows = write.number, write.follows
+            self._channel.record(done)
+        if write.before:
+            await self._points.reach(write.before._replace(edge="after"), hold, write=True)
+        return result
+
     def submit_blocking(self, write: PendingWrite, put: Callable[[], Any]) -> Any:
         """Not on LangGraph's pool, which waiting writes would fill."""
-        writer = self._writer = self._writer or _Writer()
+        writer = self._writer = self._writer or _Writer(self._scheduler.thread_hold)
         future = write.future = concurrent.futures.Future[Any]()
         context = contextvars.copy_context()
 
@@ -144,7 +156,8 @@ class WriteQueue:
         def run() -> None:
             if future.set_running_or_notify_cancel():
                 try:
-                    result = context.run(run_blocking, write.perform(as_coroutine, ThreadHold))
+                    writing = self._perform(write, as_coroutine, self._scheduler.thread_hold)
+                    result = context.run(run_blocking, writing)
                 except BaseException as error:
                     future.set_exception(error)
                 else:
@@ -159,7 +172,7 @@ class WriteQueue:
 
         async def run() -> Any:
             await turn.wait()
-            return await write.perform(put, LoopHold)
+            return await self._perform(write, put, LoopHold)
 
         write.future, write.start = loop.create_task(run()), turn.release
         self._add(write)
@@ -167,8 +180,8 @@ class WriteQueue:
 
 
 class _Writer:
-    def __init__(self) -> None:
-        self._hold = ThreadHold()
+    def __init__(self, new_hold: HoldKind) -> None:
+        self._new_hold, self._hold = new_hold, new_hold()
         self._job: Callable[[], None] = lambda: None
         self.thread = threading.Thread(target=self._serve, name="graphchaos-writes", daemon=True)
         self.thread.start()
@@ -180,8 +193,5 @@ class _Writer:
     def _serve(self) -> None:
         while True:
             run_blocking(self._hold.wait())
-            self._hold = ThreadHold()
+            self._hold = self._new_hold()
             self._job()
-
-
-WRITES = WriteQueue()

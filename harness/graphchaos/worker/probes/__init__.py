@@ -1,1 +1,1 @@
-"""Each of these is one way to watch or fence the agent."""
+"""Each module watches one thing that the agent does."""

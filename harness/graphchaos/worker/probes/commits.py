@@ -12,9 +12,11 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from graphchaos.worker.base.context import PROGRESS
-from graphchaos.worker.probes import file_calls, origins, seal
+from graphchaos.worker.base import patches
+from graphchaos.worker.confinement import file_calls
+from graphchaos.worker.probes import origins
 from graphchaos.worker.probes.origins import Origin
+from graphchaos.worker.state import WorkerState
 
 _NAME = r"""(?:"[^"]+"|`[^`]+`|\[[^\]]+\]|'[^']+'|[\w$]+)"""
 _COMMENT_OR_TEXT = re.compile(r"--[^\n]*|/\*.*?\*/|('[^']*'|\"[^\"]*\")", re.DOTALL)
@@ -29,7 +31,7 @@ _QUOTES = "\"`[]'; \t\r\n"
 Writes = dict[str, list[str]]  # Table → the columns that its inserts name.
 
 
-class Database:
+class CommitListener:
     """Hears of what is done to one file."""
 
     service = ""
@@ -44,31 +46,22 @@ class Database:
         return real()
 
 
-OPENED: set[str] = set()  # The files whose commits are heard of.
-watched: Callable[[str], Database | None] = lambda _: None  # noqa: E731
-unwatched: Callable[[str], Database | None] = lambda _: None  # noqa: E731
-
-
-class Statement(NamedTuple):
+class SqliteStatement(NamedTuple):
     verb: str
     last_word: str
     writes: Writes
     locks: bool  # It needs the file to itself.
 
 
-# Each is given the connection, the file's service if it has one, and the statement.
-BEFORE_STATEMENT: list[Callable[[Any, str, Statement], None]] = []
-
-
 @functools.lru_cache(maxsize=512)
-def _read(sql: str) -> Statement:
+def _read(sql: str) -> SqliteStatement:
     text = _COMMENT_OR_TEXT.sub(lambda found: found[1] or " ", sql).strip(" \t\r\n;").lower()
     verb = "".join(itertools.takewhile(str.isalpha, text[:12]))
     found = _WRITE.search(text) if verb in (*_OPENS_A_TRANSACTION, "with", "drop") else None
     columns = [name.strip(_QUOTES) for name in (found[2] or "").split(",")] if found else []
     writes = {found[1].strip(_QUOTES): list(filter(None, columns))} if found else {}
     locks = bool(writes or re.match(r"begin\s+(immediate|exclusive)", text))
-    return Statement(verb, text.rpartition(" ")[2].strip(_QUOTES), writes, locks)
+    return SqliteStatement(verb, text.rpartition(" ")[2].strip(_QUOTES), writes, locks)
 
 
 def _merge(writes: Writes, more: Writes) -> Writes:
@@ -119,24 +112,25 @@ class _Cursor(sqlite3.Cursor):
 
 
 class _Connection(sqlite3.Connection):
-    _chaos_database = Database()
+    _chaos_commits: Commits
+    _chaos_database = CommitListener()
     _chaos_file = ""
     _chaos_pending: Writes = {}
     _chaos_savepoint: str | None = None  # The one that began the transaction.
 
-    def _chaos_begin(self, statement: Statement) -> None:
-        for hear in BEFORE_STATEMENT:
+    def _chaos_begin(self, statement: SqliteStatement) -> None:
+        for hear in self._chaos_commits.before_statement:
             hear(self, self._chaos_database.service, statement)
         self._chaos_database.await_turn()
 
     def _chaos_writer(self, writes: Writes) -> Origin:
-        origin = origins.here()
-        PROGRESS.touches += not origin.is_checkpoint_write
+        origin, worker = origins.here(), self._chaos_commits.worker
+        worker.progress.touches += not origin.is_checkpoint_write
         if origin.is_saving and self._chaos_database.service:
-            seal.current.note_upkeep(self._chaos_file, *writes)
+            worker.seal.note_upkeep(self._chaos_file, *writes)
         return origin
 
-    def _chaos_run(self, statement: Statement, real: Any, to_its_end: Any) -> Any:
+    def _chaos_run(self, statement: SqliteStatement, real: Any, to_its_end: Any) -> Any:
         self._chaos_begin(statement)
         verb, word, writes, _ = statement
         if not self.in_transaction:
@@ -159,7 +153,7 @@ class _Connection(sqlite3.Connection):
             self.commit()  # As `executescript` would.
         text = _COMMENT_OR_TEXT.sub(lambda found: (found[1] or " ").replace(";", " "), script)
         writes = functools.reduce(_merge, (_read(sql).writes for sql in text.split(";")))
-        self._chaos_begin(Statement("", "", writes, bool(writes)))
+        self._chaos_begin(SqliteStatement("", "", writes, bool(writes)))
         if not writes or (origin := self._chaos_writer(writes)).is_saving:
             return real()
         self._chaos_database.will_write(origin)
@@ -213,15 +207,28 @@ def _mixed(theirs: type, ours: type) -> type:
     return ours if issubclass(ours, theirs) else type(theirs.__name__, (theirs, ours), {})
 
 
-@functools.cache
-def install() -> None:
-    real = sqlite3.connect
+class Commits:
+    def __init__(self, worker: WorkerState) -> None:
+        self.worker = worker
+        self.opened: set[str] = set()  # The files whose commits are heard of.
+        # These give the listener for a file that a service has, and for any other.
+        self.watched: Callable[[str], CommitListener | None] = lambda _: None
+        self.unwatched: Callable[[str], CommitListener | None] = lambda _: None
+        # Each is given the connection, the file's service if it has one, and the statement.
+        self.before_statement: list[Callable[[Any, str, SqliteStatement], None]] = []
+        _Connection._chaos_commits = self
 
-    def connect(database: Any, *args: Any, **kwargs: Any) -> Any:
+        def connect(*args: Any, **kwargs: Any) -> Any:
+            return self._connect(real, *args, **kwargs)
+
+        real = patches.patch("sqlite3:connect", connect)
+        patches.patch("sqlite3.dbapi2:connect", sqlite3.connect)
+
+    def _connect(self, real: Any, database: Any, *args: Any, **kwargs: Any) -> Any:
         name = file_calls.database_file(database)
-        listener = name and (watched(name) or unwatched(name))
-        if name and not listener and BEFORE_STATEMENT:
-            listener = Database()
+        listener = name and (self.watched(name) or self.unwatched(name))
+        if name and not listener and self.before_statement:
+            listener = CommitListener()
         # The factory is the sixth argument.
         factory = args[4] if len(args) > 4 else kwargs.get("factory", sqlite3.Connection)
         if not listener or not isinstance(factory, type):
@@ -232,7 +239,5 @@ def install() -> None:
             kwargs["factory"] = _mixed(factory, _Connection)
         connection = real(database, *args, **kwargs)
         connection._chaos_database, connection._chaos_file = listener, name
-        OPENED.add(str(name))
+        self.opened.add(str(name))
         return connection
-
-    sqlite3.connect = sqlite3.dbapi2.connect = file_calls.Builtin(real, connect)

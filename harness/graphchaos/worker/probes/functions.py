@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import importlib.machinery
 import inspect
 import os
 import re
@@ -14,8 +13,8 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from graphchaos.history.json_data import plain
-from graphchaos.worker.order.holds import LoopHold, ThreadHold, run_blocking
-from graphchaos.worker.probes.channel_calls import request
+from graphchaos.worker.base import patches
+from graphchaos.worker.order.holds import HoldKind, LoopHold, run_blocking
 from graphchaos.worker.probes.host import Host
 from graphchaos.worker.startup.importing import (
     LoadError,
@@ -23,6 +22,7 @@ from graphchaos.worker.startup.importing import (
     look_up,
     users_traceback,
 )
+from graphchaos.worker.state import WorkerState
 
 # LangChain passes these itself, and they differ on every call.
 _INJECTED = {"self", "cls", "callbacks", "run_manager"}
@@ -33,6 +33,7 @@ _inside: ContextVar[tuple[str, Any]] = ContextVar("graphchaos_inside", default=(
 
 
 class _Target(NamedTuple):
+    worker: WorkerState
     service: str
     settings: dict[str, Any]
     name: str = ""
@@ -85,10 +86,11 @@ def _stand_in(target: _Target, real: Any) -> Callable[..., Any]:
         if service == target.service and body is not real:
             return await run()  # A tool's coroutine that calls its own function is one call.
         arguments = _arguments(signature, args, kwargs)
-        hold = LoopHold if is_async else ThreadHold
+        hold: HoldKind = LoopHold if is_async else target.worker.scheduler.thread_hold
         # A model makes a new id for the same call, so it can be a key but not a part of the body.
         headers = {_CALL_ID: str(arguments.pop(_CALL_ID) or "")} if _CALL_ID in arguments else {}
         work = run if target.settings["passthrough"] else None
+        request = target.worker.calls.request
         result = await request(target.service, target.name, arguments, hold, work, headers)
         result = result if work else copy.deepcopy(target.settings["returns"])
         if target.paired and not isinstance(result, tuple):
@@ -133,11 +135,9 @@ def _rewire(function: Any, target: _Target) -> None:
     function.__code__ = template.replace(co_consts=constants, co_name=code.co_name)
 
 
-def install(worker: Host, settings: dict[str, Any]) -> None:
-    spec = _Target(worker.order.service, settings)
+def install(host: Host, settings: dict[str, Any]) -> None:
+    spec = _Target(host.worker, host.order.service, settings)
     where, _, name = spec.reference.rpartition(":")
-    loader: Any = importlib.machinery.SourceFileLoader
-    execute = loader.exec_module
 
     def exec_module(self: Any, module: types.ModuleType) -> None:
         """At once, before an importer can call it; and again if the file is run a second time."""
@@ -146,7 +146,7 @@ def install(worker: Host, settings: dict[str, Any]) -> None:
         if is_it and hasattr(module, name.partition(".")[0]):
             _wrap_attribute(spec, *look_up(module, where, name))
 
-    loader.exec_module = exec_module
+    execute = patches.patch("importlib.machinery:SourceFileLoader.exec_module", exec_module)
     try:
         found = import_reference(spec.reference)
     except LoadError:

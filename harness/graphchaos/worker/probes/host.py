@@ -7,16 +7,15 @@ import traceback
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from graphchaos.common.user_files import load_for_good
+from graphchaos.formats.protocol import Fired, ProbeOrder
 from graphchaos.history.events import Doubt, TurnStarted
 from graphchaos.history.json_data import describe, plain
-from graphchaos.protocol import Fired, ProbeOrder
-from graphchaos.user_files import load_for_good
 from graphchaos.worker.base import clock
-from graphchaos.worker.base.channel import CHANNEL
 from graphchaos.worker.base.context import OURS
-from graphchaos.worker.order.holds import LoopHold, ThreadHold, run_blocking
-from graphchaos.worker.probes.channel_calls import request
+from graphchaos.worker.order.holds import LoopHold, run_blocking
 from graphchaos.worker.startup.importing import LoadError
+from graphchaos.worker.state import WorkerState
 
 # Given the graph, the thread's config, the turn's starting checkpoint, and whether it is async.
 # Returns the config to run from, or None.
@@ -24,8 +23,8 @@ Reopening = Callable[[Any, dict[str, Any], str | None, bool], Awaitable[Any]]
 
 
 class Host:
-    def __init__(self, order: ProbeOrder) -> None:
-        self.order = order
+    def __init__(self, worker: WorkerState, order: ProbeOrder) -> None:
+        self.worker, self.order = worker, order
         self.on_graph: Callable[[Any, dict[str, Any]], None] | None = None  # May add options.
         self.on_input: Callable[[Any], Any] = lambda input: input
         self.on_question: Callable[[str, Any], None] = lambda node, payload: None
@@ -57,18 +56,19 @@ class Host:
             self._own_up(error)
 
     def call(self, operation: str, arguments: dict[str, Any]) -> None:
-        run_blocking(request(self.order.service, operation, plain(arguments), ThreadHold))
+        calls, hold = self.worker.calls, self.worker.scheduler.thread_hold
+        run_blocking(calls.request(self.order.service, operation, plain(arguments), hold))
 
     async def acall(self, operation: str, arguments: dict[str, Any]) -> None:
-        await request(self.order.service, operation, plain(arguments), LoopHold)
+        await self.worker.calls.request(self.order.service, operation, plain(arguments), LoopHold)
 
     def fired(self) -> None:
         self._file = None  # What it raises from now on may be the harm that it does.
-        CHANNEL.send(Fired(clock.now(), self.order.fault))
+        self.worker.channel.send(Fired(clock.now(), self.order.fault))
 
     def begin_again(self, how: str) -> None:
         self.fired()
-        CHANNEL.record(TurnStarted(how=how))
+        self.worker.channel.record(TurnStarted(how=how))
 
     def doubt(self, message: str) -> None:
-        CHANNEL.record(Doubt(reason="probe", message=message), flush=True)
+        self.worker.channel.record(Doubt(reason="probe", message=message), flush=True)

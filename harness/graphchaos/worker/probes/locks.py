@@ -17,14 +17,13 @@ from graphchaos.worker.base import clock
 from graphchaos.worker.base.context import CURRENT
 from graphchaos.worker.probes import commits, origins
 from graphchaos.worker.probes.host import Host
-from graphchaos.worker.probes.sockets import announce
 
 
 class _OtherWriter:
     def __init__(
-        self, worker: Host, *, service: str, seconds: float, node: str | None, nth: int
+        self, host: Host, *, service: str, seconds: float, node: str | None, nth: int
     ) -> None:
-        self._worker, self._service, self._seconds, self._node = worker, service, seconds, node
+        self._host, self._service, self._seconds, self._node = host, service, seconds, node
         self._to_go = nth
         self._until = -math.inf
         self._has: WeakKeyDictionary[Any, str] = WeakKeyDictionary()  # In its transaction so far.
@@ -34,7 +33,7 @@ class _OtherWriter:
         self._until = -math.inf
         return input
 
-    def meet(self, connection: Any, service: str, statement: commits.Statement) -> None:
+    def meet(self, connection: Any, service: str, statement: commits.SqliteStatement) -> None:
         if not connection.in_transaction:
             self._has.pop(connection, None)
         if not statement.locks:
@@ -49,14 +48,15 @@ class _OtherWriter:
             self._has[connection] = "written"
 
     def _take_the_file(self, origin: origins.Origin) -> None:
-        if self._node is None or any(task.name == self._node for task in origin.tasks):
+        tasks = self._host.worker.progress.tasks_behind(origin.task)
+        if self._node is None or any(task.name == self._node for task in tasks):
             self._to_go -= 1
             if self._to_go == 0:
                 self._until = clock.now() + self._seconds
-                self._worker.fired()
+                self._host.fired()
 
     def _wait_or_refuse(
-        self, connection: Any, origin: origins.Origin, statement: commits.Statement
+        self, connection: Any, origin: origins.Origin, statement: commits.SqliteStatement
     ) -> None:
         left = self._until - clock.now()
         if left <= 0:
@@ -73,13 +73,14 @@ class _OtherWriter:
             context, tables = contextvars.copy_context(), ", ".join(sorted(statement.writes))
             context.run(CURRENT.set, origin.task)
             operation = tables and f"commit {tables}"
+            announce = self._host.worker.calls.announce
             context.run(announce, self._service, "CALL", operation, refused=True)
         error = sqlite3.OperationalError("database is locked")
         error.sqlite_errorcode, error.sqlite_errorname = sqlite3.SQLITE_BUSY, "SQLITE_BUSY"
         raise error
 
 
-def install(worker: Host, settings: dict[str, Any]) -> None:
-    writer = _OtherWriter(worker, **settings)
-    commits.BEFORE_STATEMENT.append(writer.meet)
-    worker.on_input = writer.leave
+def install(host: Host, settings: dict[str, Any]) -> None:
+    writer = _OtherWriter(host, **settings)
+    host.worker.shared(commits.Commits).before_statement.append(writer.meet)
+    host.on_input = writer.leave

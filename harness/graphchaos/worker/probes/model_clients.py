@@ -6,35 +6,38 @@ import functools
 import itertools
 import os
 import string
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from graphchaos.worker.probes.on_import import on_import
+from graphchaos.worker.base import patches
+from graphchaos.worker.probes.host import Host
+from graphchaos.worker.state import WorkerState
 
+_ENCODINGS = "tiktoken_ext.openai_public"
 _TOKENISER_HOST = "https://openaipublic.blob.core.windows.net/"
-_upstreams: list[bool] = []  # For each model service, whether it has a real server behind it.
 
 
 class _NotCached(Exception):
     pass
 
 
-def install(worker: Any, has_upstream: bool) -> None:
-    if not _upstreams:
-        on_import("tiktoken_ext.openai_public", _do_without_downloads)
-        on_import("langchain_openai.embeddings.azure", _hide_our_base_url)
-    _upstreams.append(has_upstream)
+def install(host: Host, has_upstream: bool) -> None:
+    host.worker.shared(_ModelClients).has_upstream |= has_upstream
 
 
-def _do_without_downloads(encodings: Any) -> None:
+class _ModelClients:
+    def __init__(self, worker: WorkerState) -> None:
+        self.has_upstream = False  # Some model service has a real server behind it.
+        worker.when_imported(_ENCODINGS, lambda: _do_without_downloads(self))
+        worker.when_imported("langchain_openai", _hide_our_base_url)
+
+
+def _do_without_downloads(clients: _ModelClients) -> None:
     """A tokeniser that is not in tiktoken's cache gets a stand-in, which stays in memory."""
-    load = sys.modules["tiktoken.load"]
-    read_file = load.read_file
 
     def read_locally(path: str) -> Any:
         # A real server would take a stand-in's tokens for other words.
-        if path.startswith(_TOKENISER_HOST) and not any(_upstreams):
+        if path.startswith(_TOKENISER_HOST) and not clients.has_upstream:
             raise _NotCached
         return read_file(path)
 
@@ -47,11 +50,12 @@ def _do_without_downloads(encodings: Any) -> None:
     def of_any_size(construct: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         return construct() | {"explicit_n_vocab": None}
 
-    vars(load)["read_file"] = read_locally
+    read_file = patches.patch("tiktoken.load:read_file", read_locally)
     for name in ("load_tiktoken_bpe", "data_gym_to_mergeable_bpe_ranks"):
-        setattr(encodings, name, functools.partial(or_stand_in, getattr(encodings, name)))
-    for name, construct in encodings.ENCODING_CONSTRUCTORS.items():
-        encodings.ENCODING_CONSTRUCTORS[name] = functools.partial(of_any_size, construct)
+        patches.wrap(f"{_ENCODINGS}:{name}", lambda real: functools.partial(or_stand_in, real))
+    constructors = patches.original(f"{_ENCODINGS}:ENCODING_CONSTRUCTORS")
+    for name, construct in constructors.items():
+        constructors[name] = functools.partial(of_any_size, construct)
 
 
 def _stand_in() -> dict[bytes, int]:
@@ -63,10 +67,10 @@ def _stand_in() -> dict[bytes, int]:
     return {bytes(token): rank for rank, token in enumerate(tokens)}
 
 
-def _hide_our_base_url(module: Any) -> None:
+def _hide_our_base_url() -> None:
     """AzureOpenAIEmbeddings refuses to start beside the OPENAI_API_BASE that `openai` sets."""
-    client = module.AzureOpenAIEmbeddings
-    construct = client.__init__
+    name = "langchain_openai:AzureOpenAIEmbeddings.__init__"
+    construct = patches.original(name)
 
     @functools.wraps(construct)
     def without_it(self: Any, /, **fields: Any) -> None:
@@ -75,4 +79,4 @@ def _hide_our_base_url(module: Any) -> None:
             fields.setdefault("base_url", None)
         construct(self, **fields)
 
-    client.__init__ = without_it
+    patches.patch(name, without_it)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import concurrent.futures.thread
 import dataclasses
-import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,15 +11,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-import aiosqlite
-
-from graphchaos.worker.base import stacks
-from graphchaos.worker.base.channel import CHANNEL
-from graphchaos.worker.base.context import CURRENT, PROGRESS, Task, is_users
-from graphchaos.worker.order.holds import ThreadHold, run_blocking
-from graphchaos.worker.order.scheduler import SCHEDULER
-from graphchaos.worker.probes import channel_calls
-from graphchaos.worker.probes.channel_calls import PERFORMING, Performance
+from graphchaos.worker.base import patches, stacks
+from graphchaos.worker.base.context import CURRENT, Task, is_users
+from graphchaos.worker.order.calls import PERFORMING, Performance
+from graphchaos.worker.order.holds import run_blocking
+from graphchaos.worker.state import WorkerState
 
 _WRITES = "graphchaos.worker.order.writes"
 _SAVERS = ("langgraph.checkpoint.", "langgraph.store.", "langgraph.cache.")
@@ -54,12 +49,6 @@ class Origin:
     def is_saving(self) -> bool:
         return self.is_checkpoint_write or any(m.startswith(_SAVERS) for m in self.libraries)
 
-    @property
-    def tasks(self) -> list[Task]:
-        """A thread that the agent started by hand may work for any that is running."""
-        running = PROGRESS.running.copy()
-        return [self.task] if self.task else list(running - {task.parent for task in running})
-
 
 def here() -> Origin:
     sender = _SENT_BY.get()
@@ -89,12 +78,8 @@ def _setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
         variable.reset(token)
 
 
-def touched_a_store(origin: Origin) -> None:
-    with _setting(PERFORMING, origin.performing):
-        channel_calls.touched_a_store()
-
-
 def request(
+    worker: WorkerState,
     origin: Origin,
     service: str,
     operation: str,
@@ -104,9 +89,10 @@ def request(
 ) -> Any:
     """Makes a write a request. Under a fault it raises `failure()`, as the store itself would."""
     # A finaliser can flush a file at any moment, even within the scheduler.
-    if not CHANNEL.connected or SCHEDULER.lock._is_owned():  # type: ignore[attr-defined]
+    if not worker.channel.connected or worker.scheduler.lock._is_owned():  # type: ignore[attr-defined]
         return real()
-    task = tasks[0] if len(tasks := origin.tasks) == 1 else None
+    tasks = worker.progress.tasks_behind(origin.task)
+    task = tasks[0] if len(tasks) == 1 else None
     if task and task is not CURRENT.get():
         task = dataclasses.replace(task, source=origin.line or task.source)
     raised_its_own = False
@@ -119,10 +105,11 @@ def request(
         raised_its_own = False
         return result
 
-    headers = {"line": origin.line or "", "process": str(CHANNEL.process)}
+    headers = {"line": origin.line or "", "process": str(worker.channel.process)}
     try:
         with _setting(CURRENT, task):
-            asking = channel_calls.request(service, operation, arguments, ThreadHold, work, headers)
+            hold = worker.scheduler.thread_hold
+            asking = worker.calls.request(service, operation, arguments, hold, work, headers)
             return run_blocking(asking)
     except ConnectionError:
         if raised_its_own:
@@ -130,10 +117,7 @@ def request(
         raise failure() from None
 
 
-@functools.cache
 def install() -> None:
-    make_job, execute = _JOB.__init__, aiosqlite.Connection._execute
-
     def __init__(job: Any, *args: Any, **kwargs: Any) -> None:
         make_job(job, *args, **kwargs)
         job.graphchaos_origin = here()
@@ -145,7 +129,7 @@ def install() -> None:
             with _setting(_SENT_BY, origin):
                 return function(*args, **kwargs)
 
-        return await execute(connection, run)  # type: ignore[no-untyped-call]
+        return await execute(connection, run)
 
-    _JOB.__init__ = __init__
-    aiosqlite.Connection._execute = _execute  # type: ignore[method-assign,assignment]
+    make_job = patches.patch("concurrent.futures.thread:_WorkItem.__init__", __init__)
+    execute = patches.patch("aiosqlite:Connection._execute", _execute)

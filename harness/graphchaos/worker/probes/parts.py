@@ -2,40 +2,54 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from typing import Any
 
-from graphchaos.confines import SQLITE_SIDECARS
-from graphchaos.worker.base.unseen_writes import UNSEEN_WRITES
-from graphchaos.worker.probes import commits, files, programs, seal, sqlite
+from graphchaos.formats.confines import SQLITE_SIDECARS
+from graphchaos.worker.probes import programs
+from graphchaos.worker.probes.commits import CommitListener, Commits
+from graphchaos.worker.probes.files import FileWrites
 from graphchaos.worker.probes.host import Host
-from graphchaos.worker.probes.watched import PARTS, Part, part_of
+from graphchaos.worker.probes.sqlite import WatchedDatabase
+from graphchaos.worker.probes.watched import Parts, WatchedPart
+from graphchaos.worker.state import WorkerState
 
 
-def install(worker: Host, settings: dict[str, Any]) -> None:
+def install(host: Host, settings: dict[str, Any]) -> None:
     """A fork whose folders differ from its template's does this again."""
-    part = PARTS[worker.order.service] = Part(worker.order.service, **settings)
-    sqlite.DATABASES.clear()
-    _watch_writes()
-    if not part.is_project:
-        programs.watch(part.service)
+    host.worker.shared(_PartWatcher).add(WatchedPart(host.order.service, **settings))
 
 
-@functools.cache
-def _watch_writes() -> None:
-    files.install()
-    commits.watched = sqlite.database
-    UNSEEN_WRITES.owner, UNSEEN_WRITES.is_followed = _owner, _is_followed
+class _PartWatcher:
+    def __init__(self, worker: WorkerState) -> None:
+        self._worker, self._parts = worker, worker.shared(Parts)
+        self._databases: dict[str, CommitListener] = {}
+        self._with_programs: set[str] = set()
+        worker.shared(FileWrites)
+        worker.shared(Commits).watched = self._database
+        worker.unseen_writes.owner = self._owner
+        worker.unseen_writes.is_followed = self._is_followed
 
+    def add(self, part: WatchedPart) -> None:
+        self._parts.by_service[part.service] = part
+        self._databases.clear()
+        if not part.is_project and part.service not in self._with_programs:
+            self._with_programs.add(part.service)
+            programs.watch(self._worker, part.service)
 
-def _owner(name: str) -> tuple[str, str] | None:
-    part = part_of(name)
-    if part is None or part.ignores(name) or os.path.isdir(name):
-        return None
-    return part.service, part.path_of(name)
+    def _database(self, name: str) -> CommitListener | None:
+        part = None if name in self._databases else self._parts.holding(name)
+        if part and not part.ignores(name):
+            self._databases[name] = WatchedDatabase(self._worker, part, name)
+        return self._databases.get(name)
 
+    def _owner(self, name: str) -> tuple[str, str] | None:
+        part = self._parts.holding(name)
+        if part is None or part.ignores(name) or os.path.isdir(name):
+            return None
+        return part.service, part.path_of(name)
 
-def _is_followed(name: str) -> bool:
-    databases = (name.removesuffix(end) for end in SQLITE_SIDECARS)
-    return seal.current.is_upkeep(name) or not commits.OPENED.isdisjoint(databases)
+    def _is_followed(self, name: str) -> bool:
+        databases = (name.removesuffix(end) for end in SQLITE_SIDECARS)
+        opened = self._worker.shared(Commits).opened
+        return self._worker.seal.is_upkeep(name) or not opened.isdisjoint(databases)

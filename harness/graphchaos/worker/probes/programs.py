@@ -5,31 +5,31 @@ from __future__ import annotations
 import errno
 import functools
 import os
-import subprocess
 from collections.abc import Callable
 from typing import Any
 
-from graphchaos.worker.probes import origins, outlets
+from graphchaos.worker.base import patches
+from graphchaos.worker.probes import origins, unwatched
+from graphchaos.worker.state import WorkerState
 
 
 def io_error() -> OSError:
     return OSError(errno.EIO, os.strerror(errno.EIO))
 
 
-@functools.cache
-def watch(service: str) -> None:
+def watch(worker: WorkerState, service: str) -> None:
     def as_request(real: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(real)
         def run(*args: Any, **kwargs: Any) -> Any:
             origin, work = origins.here(), functools.partial(real, *args, **kwargs)
-            words = outlets.command_words(args[0] if args else kwargs.get("args", ""))
-            if not words or outlets.is_upkeep(origin):
+            words = unwatched.command_words(args[0] if args else kwargs.get("args", ""))
+            if not words or unwatched.is_upkeep(origin):
                 return work()
-            operation = f"run {os.path.basename(words[0])}"
-            return origins.request(origin, service, operation, {"command": words}, work, io_error)
+            operation, arguments = f"run {os.path.basename(words[0])}", {"command": words}
+            return origins.request(worker, origin, service, operation, arguments, work, io_error)
 
         return run
 
     # `check_output` and `check_call` end in these.
-    subprocess.run, subprocess.call = as_request(subprocess.run), as_request(subprocess.call)
-    os.system = as_request(os.system)
+    for name in ("subprocess:run", "subprocess:call", "os:system"):
+        patches.wrap(name, as_request)

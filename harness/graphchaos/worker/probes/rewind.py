@@ -7,7 +7,7 @@ from typing import Any
 from graphchaos.worker.probes.host import Host
 
 
-def install(worker: Host, fault: dict[str, Any]) -> None:
+def install(host: Host, fault: dict[str, Any]) -> None:
     async def reopen(graph: Any, config: dict[str, Any], head: str | None, is_async: bool) -> Any:
         *outer, node = fault["before"].split("/")
         before = [
@@ -22,7 +22,7 @@ def install(worker: Host, fault: dict[str, Any]) -> None:
         before.sort(key=_checkpoint)
         if len(before) < fault["nth"]:
             return None
-        worker.begin_again("rewind")
+        host.begin_again("rewind")
         target, update = before[fault["nth"] - 1], fault["update"]
         if update is not None and is_async:
             target = await graph.aupdate_state(target, update)
@@ -30,7 +30,7 @@ def install(worker: Host, fault: dict[str, Any]) -> None:
             target = graph.update_state(target, update)
         return config | {"configurable": config["configurable"] | target["configurable"]}
 
-    worker.reopen = reopen
+    host.reopen = reopen
 
 
 def _checkpoint(config: Any) -> str:

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from graphchaos.protocol import Noted
-from graphchaos.worker.base.channel import CHANNEL
+from graphchaos.formats.protocol import Noted
+from graphchaos.worker.base.channel import Channel
 
 Place = tuple[Any, ...]
 # These carry data about without needing anything of it.
@@ -23,58 +23,61 @@ _CARRIERS = frozenset(
 )
 # To supply one of these would report an error, or another page.
 _BETTER_ABSENT = re.compile(r"(?i)(err(or)?s?|fault|next|cursor|has_?more|more)(_.*)?|.*_token")
-_told: set[str] = set()
-_made: dict[str, Any] = {}  # By the repr of its value.
-unpacked: list[Place] = []  # The place of the mapping that was last spread with `**`.
 
 
-def tell(what: str, *details: Any) -> None:
-    if (text := repr((what, details))) not in _told:
-        _told.add(text)
-        CHANNEL.send(Noted(what, details))
+class Tracker:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._told: set[str] = set()
+        self._made: dict[str, Any] = {}  # By the repr of its value.
+        self.unpacked: list[Place] = []  # The place of the mapping that was last spread with `**`.
+
+    def tell(self, what: str, *details: Any) -> None:
+        if (text := repr((what, details))) not in self._told:
+            self._told.add(text)
+            self._channel.send(Noted(what, details))
+
+    def track(self, value: Any, place: Place) -> Any:
+        made: Any
+        if isinstance(value, dict):
+            made = Mapping({key: self.track(item, (*place, key)) for key, item in value.items()})
+        elif isinstance(value, list):
+            made = Items(self.track(item, (*place, 0)) for item in value)
+        elif isinstance(value, str):
+            made = TrackedText(value)
+        elif type(value) is int:
+            made = Number(value)
+        else:
+            return value
+        made.place, made.tracker = place, self
+        self._made.setdefault(repr(value), made)
+        return made
+
+    def recall(self, value: Any) -> Any:
+        """Returns the stand-in for a value that has been through a checkpoint, if it had one."""
+        is_plain = type(value) in (dict, list, str, int) and value
+        return self._made.get(repr(value), value) if is_plain else value
 
 
-def _used(place: Place, how: str, detail: Any = None, *, depth: int = 2) -> bool:
+def _used(stand_in: _Tracked, how: str, detail: Any = None, *, depth: int = 2) -> bool:
     """False if the caller is not the agent, and so should get the plain behaviour."""
     package = sys._getframe(depth).f_globals.get("__name__", "").partition(".")[0]
     if package in _CARRIERS or package in sys.stdlib_module_names:
         return False
-    tell("used", place, how, detail)
+    stand_in.tracker.tell("used", stand_in.place, how, detail)
     return True
 
 
-def tracked(value: Any, place: Place) -> Any:
-    made: Any
-    if isinstance(value, dict):
-        made = Mapping({key: tracked(item, (*place, key)) for key, item in value.items()})
-    elif isinstance(value, list):
-        made = Items(tracked(item, (*place, 0)) for item in value)
-    elif isinstance(value, str):
-        made = Text(value)
-    elif type(value) is int:
-        made = Number(value)
-    else:
-        return value
-    made.place = place
-    _made.setdefault(repr(value), made)
-    return made
-
-
-def recalled(value: Any) -> Any:
-    """The stand-in for a value that has been through a checkpoint, if it had one."""
-    return (
-        _made.get(repr(value), value) if type(value) in (dict, list, str, int) and value else value
-    )
-
-
-def _blank(place: Place, key: str | int) -> Any:
-    blank = Text("1")
-    blank.place = (*place, key)
+def _blank(parent: _Tracked, key: str | int) -> Any:
+    blank = TrackedText("1")
+    blank.place, blank.tracker = (*parent.place, key), parent.tracker
     return blank
 
 
 class _Tracked:
     place: Place = ()
+    # A library may copy a stand-in by calling its class, and nobody listens to that copy.
+    tracker = Tracker(Channel())
 
     def plain(self) -> Any:
         raise NotImplementedError
@@ -84,13 +87,13 @@ class _Tracked:
         return type(value), (value,)
 
     def __deepcopy__(self, memo: Any) -> Any:
-        return tracked(self.plain(), self.place)
+        return self.tracker.track(self.plain(), self.place)
 
     def _maybe(self, key: Any, default: Any = None) -> Any:
         wanted = isinstance(key, str) and not _BETTER_ABSENT.fullmatch(key)
         sample = default if isinstance(default, str | int | float) else type(default).__name__
-        if wanted and _used(self.place, "may have", (str(key), sample), depth=3):
-            return _blank(self.place, key)
+        if wanted and _used(self, "may have", (str(key), sample), depth=3):
+            return _blank(self, key)
         return default
 
 
@@ -99,10 +102,10 @@ class Mapping(_Tracked, dict[Any, Any]):
         return dict(dict.items(self))
 
     def __missing__(self, key: Any) -> Any:
-        if type(key) is str and _used(self.place, "has", key):
-            return _blank(self.place, key)
-        if isinstance(key, int | slice) and not len(self) and _used(self.place, "list"):
-            return _blank(self.place, 0)
+        if type(key) is str and _used(self, "has", key):
+            return _blank(self, key)
+        if isinstance(key, int | slice) and not len(self) and _used(self, "list"):
+            return _blank(self, 0)
         raise KeyError(key)
 
     def get(self, key: Any, default: Any = None) -> Any:
@@ -112,16 +115,16 @@ class Mapping(_Tracked, dict[Any, Any]):
         return dict.__contains__(self, key) or self._maybe(key) is not None
 
     def __iter__(self) -> Iterator[Any]:
-        if not len(self) and _used(self.place, "list"):
-            return iter([_blank(self.place, 0)])
+        if not len(self) and _used(self, "list"):
+            return iter([_blank(self, 0)])
         return dict.__iter__(self)
 
     def keys(self) -> Any:
-        unpacked[:] = [self.place]
+        self.tracker.unpacked[:] = [self.place]
         return dict.keys(self)
 
     def __bool__(self) -> bool:
-        _used(self.place, "truth")
+        _used(self, "truth")
         return len(self) > 0
 
 
@@ -130,21 +133,21 @@ class Items(_Tracked, list[Any]):
         return list.copy(self)
 
     def __getitem__(self, key: Any) -> Any:
-        if type(key) is str and _used(self.place, "has", key):
-            return _blank(self.place, key)
+        if type(key) is str and _used(self, "has", key):
+            return _blank(self, key)
         return list.__getitem__(self, key)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("get", "items", "keys", "values") and _used(self.place, "mapping"):
-            return getattr(tracked({}, self.place), name)
+        if name in ("get", "items", "keys", "values") and _used(self, "mapping"):
+            return getattr(self.tracker.track({}, self.place), name)
         raise AttributeError(name)
 
     def __iter__(self) -> Iterator[Any]:
-        _used(self.place, "list")
+        _used(self, "list")
         return list.__iter__(self)
 
     def __bool__(self) -> bool:
-        _used(self.place, "truth")
+        _used(self, "truth")
         return len(self) > 0
 
 
@@ -155,86 +158,86 @@ class Number(_Tracked, int):
     __hash__ = int.__hash__
 
 
-class Text(_Tracked, str):
+class TrackedText(_Tracked, str):
     def plain(self) -> Any:
         return str.__str__(self)
 
     def __getitem__(self, key: Any) -> Any:
-        if type(key) is str and _used(self.place, "has", key):
-            return _blank(self.place, key)
-        if isinstance(key, int) and _used(self.place, "list"):
-            return _blank(self.place, 0)
-        return tracked(str.__getitem__(self, key), self.place)
+        if type(key) is str and _used(self, "has", key):
+            return _blank(self, key)
+        if isinstance(key, int) and _used(self, "list"):
+            return _blank(self, 0)
+        return self.tracker.track(str.__getitem__(self, key), self.place)
 
     __getattr__ = Items.__getattr__
 
     def __iter__(self) -> Iterator[Any]:
-        if _used(self.place, "list"):
-            return iter([_blank(self.place, 0)])
+        if _used(self, "list"):
+            return iter([_blank(self, 0)])
         return str.__iter__(self)
 
     def __bool__(self) -> bool:
-        _used(self.place, "truth")
+        _used(self, "truth")
         return len(self) > 0
 
     def __contains__(self, part: Any) -> bool:
-        _used(self.place, "equals", str(part))
+        _used(self, "equals", str(part))
         return str.__contains__(self, part)
 
     def startswith(self, start: Any, *bounds: Any) -> bool:
-        _used(self.place, "equals", str(start[0] if isinstance(start, tuple) else start))
+        _used(self, "equals", str(start[0] if isinstance(start, tuple) else start))
         return str.startswith(self, start, *bounds)
 
     def __hash__(self) -> int:
         # `x in {"a", "b"}` compares nothing unless the hashes match.
         sets = (each for each in sys._getframe(1).f_code.co_consts if isinstance(each, frozenset))
         for literal in sorted(item for each in sets for item in each if isinstance(item, str)):
-            _used(self.place, "equals", literal)
+            _used(self, "equals", literal)
         return str.__hash__(self)
 
     def __int__(self) -> int:
-        _used(self.place, "number")
+        _used(self, "number")
         return 1
 
     def __float__(self) -> float:
-        _used(self.place, "number")
+        _used(self, "number")
         return 1.0
 
     def __format__(self, spec: str) -> str:
-        if spec.endswith(tuple("df%,")) and _used(self.place, "number"):
+        if spec.endswith(tuple("df%,")) and _used(self, "number"):
             return format(1, spec)
         return str.__format__(self, spec)
 
 
 def _comparing(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def method(self: Any, other: Any) -> Any:
-        if type(other) in (int, float) and _used(self.place, "bound", other):
+        if type(other) in (int, float) and _used(self, "bound", other):
             return compare(self.plain() if isinstance(self, Number) else 1, other)
         if type(other) in (str, bool) and compare in (operator.eq, operator.ne):
-            _used(self.place, "equals", other)
+            _used(self, "equals", other)
         return compare(self.plain(), other)
 
     return method
 
 
 def _calculating(calculate: Callable[[Any, Any], Any], *, flipped: bool) -> Any:
-    def method(self: Text, other: Any) -> Any:
+    def method(self: TrackedText, other: Any) -> Any:
         is_number = isinstance(other, int | float) or calculate is not operator.add
-        value = 1 if is_number and _used(self.place, "number") else self.plain()
+        value = 1 if is_number and _used(self, "number") else self.plain()
         return calculate(other, value) if flipped else calculate(value, other)
 
     return method
 
 
 def _keeping_place(real: Callable[..., str]) -> Any:
-    return lambda self, *args: tracked(real(self, *args), self.place)
+    return lambda self, *args: self.tracker.track(real(self, *args), self.place)
 
 
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
-    for _kind in (Text, Number):
+    for _kind in (TrackedText, Number):
         setattr(_kind, f"__{_name}__", _comparing(getattr(operator, _name)))
 for _name in ("add", "sub", "mul", "truediv", "floordiv"):
-    setattr(Text, f"__{_name}__", _calculating(getattr(operator, _name), flipped=False))
-    setattr(Text, f"__r{_name}__", _calculating(getattr(operator, _name), flipped=True))
+    setattr(TrackedText, f"__{_name}__", _calculating(getattr(operator, _name), flipped=False))
+    setattr(TrackedText, f"__r{_name}__", _calculating(getattr(operator, _name), flipped=True))
 for _name in ("lower", "upper", "strip", "casefold"):
-    setattr(Text, _name, _keeping_place(getattr(str, _name)))
+    setattr(TrackedText, _name, _keeping_place(getattr(str, _name)))

@@ -7,17 +7,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from graphchaos.confines import is_bytecode, is_within
-from graphchaos.paths import is_excluded, is_ignored
-from graphchaos.worker.probes import origins
+from graphchaos.formats.confines import is_bytecode, is_within
+from graphchaos.formats.paths import is_excluded, is_ignored
 from graphchaos.worker.probes.origins import Origin
+from graphchaos.worker.state import WorkerState
 
 # A task's further writes to the project are noticed afterwards, so that a bulk job is no flood.
 _MOST_REQUESTS = 20
 
 
 @dataclass
-class Part:
+class WatchedPart:
     service: str
     top: str
     is_project: bool  # It has whatever no other part has.
@@ -44,20 +44,22 @@ class Part:
             or is_excluded(name, self.excluded)
         )
 
-    def will_write(self, origin: Origin) -> None:
-        """A function that writes to a named store has no effect but what that store shows."""
-        if not self.is_project:
-            origins.touched_a_store(origin)
-
     def takes_a_request(self, origin: Origin) -> bool:
         run = origin.task, origin.task and origin.task.attempts
         self._requests[run] += 1
         return not self.is_project or self._requests[run] <= _MOST_REQUESTS
 
 
-PARTS: dict[str, Part] = {}
+class Parts:
+    def __init__(self, worker: WorkerState) -> None:
+        self._calls = worker.calls
+        self.by_service: dict[str, WatchedPart] = {}
 
+    def holding(self, name: str | None) -> WatchedPart | None:
+        holders = [part for part in self.by_service.values() if name and part.holds(name)]
+        return min(holders, key=lambda part: part.is_project, default=None)
 
-def part_of(name: str | None) -> Part | None:
-    holders = [part for part in PARTS.values() if name and part.holds(name)]
-    return min(holders, key=lambda part: part.is_project, default=None)
+    def will_write(self, part: WatchedPart, origin: Origin) -> None:
+        """A function that writes to a named store has no effect but what that store shows."""
+        if not part.is_project:
+            self._calls.delegate(origin.performing)

@@ -38,7 +38,7 @@ def look_up(owner: Any, where: str, name: str) -> tuple[Any, str]:
     *steps, last = name.split(".")
     for index, step in enumerate((*steps, last)):
         if not hasattr(owner, step):
-            from graphchaos.values import suggest
+            from graphchaos.formats.values import suggest
 
             public = [known for known in dir(owner) if not known.startswith("_")]
             raise LoadError(f"{where} has no '{step}'. {suggest(step, public)}")

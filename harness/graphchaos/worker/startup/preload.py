@@ -18,9 +18,11 @@ from contextlib import contextmanager, suppress
 from types import FrameType, ModuleType
 from typing import Any
 
-from graphchaos.worker.base import context
+from graphchaos.worker.base import context, patches
 
 _BASE = ("langgraph.func", "langgraph.graph", "langgraph.runtime", "httpx", "httpcore", "requests")
+
+_READ_VARIABLE, _SEED = "os:_Environ.__getitem__", "random:Random.seed"
 
 _in_base: set[str] = set()
 # What was loaded ahead of its turn: variable → the value that it saw, and the packages that asked.
@@ -75,8 +77,7 @@ def watching_imports(
     on_read: Callable[[str, bool, FrameType], None], *, of_libraries: bool
 ) -> Iterator[None]:
     """`on_read` gets a variable's name, whether all are being listed, and the frame that asks."""
-    kind: Any = type(os.environ)
-    get, seed = kind.__getitem__, random.Random.seed
+    get, seed = map(patches.original, (_READ_VARIABLE, _SEED))
     before = dict(os.environ)
 
     def get_noted(environ: Any, name: Any) -> Any:
@@ -89,11 +90,13 @@ def watching_imports(
         (_unseeded.add if a is None else _unseeded.discard)(generator)
         seed(generator, a, *args, **kwargs)
 
-    kind.__getitem__, random.Random.seed = get_noted, seed_noted  # type: ignore[method-assign,assignment]
     try:
-        yield
+        with (
+            patches.wrapped(_READ_VARIABLE, lambda _: get_noted),
+            patches.wrapped(_SEED, lambda _: seed_noted),
+        ):
+            yield
     finally:
-        kind.__getitem__, random.Random.seed = get, seed  # type: ignore[method-assign]
         _variables_set.update(os.environ.items() - before.items())
         _set_by_libraries.update(os.environ.items() - before.items() if of_libraries else ())
         _variables_set.update(dict.fromkeys(before.keys() - os.environ.keys()))

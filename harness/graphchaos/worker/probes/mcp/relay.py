@@ -15,18 +15,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from graphchaos.formats.protocol import CallRan, CallReply
 from graphchaos.history.events import Doubt
 from graphchaos.history.json_data import describe
-from graphchaos.protocol import CallRan, CallReply
 from graphchaos.worker.base import clock
-from graphchaos.worker.base.channel import CHANNEL
-from graphchaos.worker.base.context import ORIGIN, Origin, origin
+from graphchaos.worker.base.context import SENDER, Sender, current_sender
 from graphchaos.worker.order.holds import ThreadHold, run_blocking
 from graphchaos.worker.order.parking import Wait
-from graphchaos.worker.order.scheduler import SCHEDULER
-from graphchaos.worker.probes.channel_calls import exchange
-from graphchaos.worker.probes.mcp.origins import give_up
-from graphchaos.worker.probes.sockets import announce
+from graphchaos.worker.probes.mcp.senders import give_up
+from graphchaos.worker.state import WorkerState
 from graphchaos_fakes.mcp import messages
 from graphchaos_fakes.mcp.framing import Lines
 from graphchaos_fakes.mcp.messages import FAILED, READ_ONLY, Catalogue, Message, Work
@@ -37,13 +34,13 @@ _CALL_PATIENCE_S = 1.0
 _LISTING_TIMEOUT_S = 60.0
 
 
-def in_a_thread(work: Callable[..., object], *args: Any) -> threading.Thread:
+def in_a_thread(worker: WorkerState, work: Callable[..., object], *args: Any) -> threading.Thread:
     def run() -> None:
         try:
             work(*args)
         except Exception as error:  # The agent would hang, and be blamed for it.
             message = f"the relay to an MCP server raised {describe(error)}"
-            CHANNEL.record(Doubt(reason="probe", message=message), flush=True)
+            worker.channel.record(Doubt(reason="probe", message=message), flush=True)
 
     thread = threading.Thread(target=run, name="graphchaos-mcp", daemon=True)
     thread.start()
@@ -51,20 +48,20 @@ def in_a_thread(work: Callable[..., object], *args: Any) -> threading.Thread:
 
 
 @contextmanager
-def awaiting_the_server(patience_s: float) -> Iterator[None]:
-    SCHEDULER.awaiting_children[_thread.get_ident()] = clock.real_monotonic() + patience_s
+def awaiting_the_server(worker: WorkerState, patience_s: float) -> Iterator[None]:
+    worker.scheduler.awaiting_children[_thread.get_ident()] = clock.real_monotonic() + patience_s
     try:
         yield
     finally:
-        del SCHEDULER.awaiting_children[_thread.get_ident()]
+        del worker.scheduler.awaiting_children[_thread.get_ident()]
 
 
-def _lines(fd: int, *alarms: int) -> Iterator[bytes]:
+def _lines(worker: WorkerState, fd: int, *alarms: int) -> Iterator[bytes]:
     """Until its end, or until it has nothing and one of `alarms` is readable."""
     lines = Lines()
     os.set_blocking(fd, False)
     with suppress(BlockingIOError):
-        while SCHEDULER.block(Wait(None, dict.fromkeys((fd, *alarms), select.POLLIN))):
+        while worker.scheduler.block(Wait(None, dict.fromkeys((fd, *alarms), select.POLLIN))):
             if not (data := os.read(fd, 1 << 16)):
                 break
             yield from lines.feed(data)
@@ -72,7 +69,7 @@ def _lines(fd: int, *alarms: int) -> Iterator[bytes]:
         yield bytes(lines.rest)
 
 
-class Outlet:
+class PipeWriter:
     """The writing end of a pipe, which several threads share."""
 
     def __init__(self, fd: int) -> None:
@@ -100,8 +97,8 @@ class _Question:
     line: bytes = b""
     over: _thread.LockType = field(default_factory=_thread.allocate_lock)
 
-    def wait(self, patience_s: float, timeout_s: float = -1) -> Message | None:
-        with awaiting_the_server(patience_s):
+    def wait(self, worker: WorkerState, patience_s: float, timeout_s: float = -1) -> Message | None:
+        with awaiting_the_server(worker, patience_s):
             self.over.acquire(timeout=timeout_s)
         response: Message | None = messages.decode(self.line)
         return response
@@ -111,23 +108,24 @@ class _Ended(Exception):
     pass
 
 
-class Relay:
+class StdioRelay:
     def __init__(
         self,
+        worker: WorkerState,
         service: str,
-        to_server: Outlet,
-        to_agent: Outlet,
+        to_server: PipeWriter,
+        to_agent: PipeWriter,
         *,
         kill: Callable[[], None],
         doubt: Callable[[str], None],
     ) -> None:
         self._service, self._to_server, self._to_agent = service, to_server, to_agent
-        self._kill, self._doubt = kill, doubt
-        self._starter = origin()
-        self._written: list[tuple[bytes, Origin]] = []
+        self._worker, self._kill, self._doubt = worker, kill, doubt
+        self._starter = current_sender()
+        self._written: list[tuple[bytes, Sender]] = []
         self._catalogue = Catalogue()
         self._questions: dict[Any, _Question] = {}  # These two are by JSON-RPC id.
-        self._origins: dict[Any, Origin] = {}
+        self._senders: dict[Any, Sender] = {}
         self._holds: set[ThreadHold] = set()
         self._calls: list[threading.Thread] = []
         self._ended = False
@@ -135,27 +133,29 @@ class Relay:
     def note_writer(self, data: bytes) -> None:
         """Called by whoever writes to the server, as it does."""
         if b'"method"' in data:
-            self._written.append((data, origin()))
+            self._written.append((data, current_sender()))
 
-    def _origin_of(self, line: bytes) -> Origin:
+    def _sender_of(self, line: bytes) -> Sender:
         for index, (data, writer) in enumerate(self._written):
             if data in line or line in data:
                 is_last = data in line or data.endswith(line)
                 del self._written[: index + is_last]
-                return writer if is_last else Origin(writer.task, writer.source)
-        return Origin(self._starter.task, self._starter.source)
+                return writer if is_last else Sender(writer.task, writer.source)
+        return Sender(self._starter.task, self._starter.source)
 
     def pass_up(self, from_agent: int, exited: int) -> None:
         """Until the agent closes its end or the server exits, and the calls are over."""
         latest = threading.Event()  # Set once the latest call has been announced.
         latest.set()
-        for line in _lines(from_agent, exited):
-            message, sender = messages.decode(line), self._origin_of(line)
+        for line in _lines(self._worker, from_agent, exited):
+            message, sender = messages.decode(line), self._sender_of(line)
             if work := messages.work_in(message):
-                self._origins[message["id"]] = sender
+                self._senders[message["id"]] = sender
                 turn = (latest, latest := threading.Event())
                 self._calls = [call for call in self._calls if call.is_alive()]
-                self._calls.append(in_a_thread(self._call, line, message, work, sender, *turn))
+                self._calls.append(
+                    in_a_thread(self._worker, self._call, line, message, work, sender, *turn)
+                )
             else:
                 self._keep_house(line, message)
         self._join_calls()
@@ -170,20 +170,25 @@ class Relay:
         elif isinstance(message, dict) and message.get("method") == "notifications/cancelled":
             self._cancel(messages.part(message, "params").get("requestId"))
         if messages.is_request(message) and message["method"] != messages.ENDLESS:
-            in_a_thread(self._ask(line, message, is_held=False).wait, START_PATIENCE_S)
+            in_a_thread(
+                self._worker,
+                self._ask(line, message, is_held=False).wait,
+                self._worker,
+                START_PATIENCE_S,
+            )
         else:
             self._to_server.write(line)
 
     def _cancel(self, id: Any) -> None:
         if isinstance(id, str | int | float):
-            if sender := self._origins.get(id):
-                give_up(sender)
+            if sender := self._senders.get(id):
+                give_up(self._worker, sender)
             if question := self._questions.pop(id, None):  # It need never be answered.
                 question.over.release()
 
     def _ask(self, line: bytes, message: Message, *, is_held: bool = True) -> _Question:
         question = _Question(is_held)
-        with SCHEDULER.lock:
+        with self._worker.scheduler.lock:
             if not self._ended:
                 question.over.acquire()
                 self._questions[message["id"]] = question
@@ -192,7 +197,7 @@ class Relay:
 
     def pass_down(self, from_server: int) -> None:
         """Until the server has closed its end."""
-        for line in _lines(from_server):
+        for line in _lines(self._worker, from_server):
             message = messages.decode(line)
             question = None
             if messages.is_response(message):
@@ -202,7 +207,7 @@ class Relay:
             if question:
                 question.line = line
                 question.over.release()
-        with SCHEDULER.lock:
+        with self._worker.scheduler.lock:
             self._ended = True
             while self._questions:
                 self._questions.popitem()[1].over.release()
@@ -210,7 +215,7 @@ class Relay:
     def finish(self, *, was_killed: bool) -> None:
         """Once the server has ended. What it answered before it left still reaches the agent."""
         if was_killed:
-            with SCHEDULER.lock:
+            with self._worker.scheduler.lock:
                 for hold in list(self._holds):
                     self._holds.remove(hold)
                     hold.release()
@@ -221,11 +226,11 @@ class Relay:
         line: bytes,
         message: Message,
         work: Work,
-        sender: Origin,
+        sender: Sender,
         earlier: threading.Event,
         announced: threading.Event,
     ) -> None:
-        ORIGIN.set(sender)
+        SENDER.set(sender)
         try:
             earlier.wait()
             headers = self._hints(work.operation, message) if work.is_tool else {READ_ONLY: "true"}
@@ -233,14 +238,15 @@ class Relay:
 
             def send() -> int:
                 more = {"arguments": work.body, "headers": headers, "performs": True}
-                call = announce(self._service, "CALL", work.operation, timeout=0, **more)
+                calls = self._worker.calls
+                call = calls.announce(self._service, "CALL", work.operation, timeout=0, **more)
                 announced.set()
                 return call
 
             ruling, answer = self._consult(send), b""
             if ruling.action == "run":
                 answer, ran = self._run(ruling.call, line, message, reads=reads)
-                ruling = self._consult(lambda: _report(ran))
+                ruling = self._consult(lambda: self._report(ran))
                 # The failure is the server's own, and not a fault's.
                 if ruling.action == "raise" and ruling.value[0] == ran.status:
                     ruling = CallReply(ruling.call, "return")
@@ -249,34 +255,36 @@ class Relay:
             pass
         finally:
             announced.set()
-            if self._origins.get(message["id"]) is sender:  # A client may use an id again.
-                self._origins.pop(message["id"], None)
+            if self._senders.get(message["id"]) is sender:  # A client may use an id again.
+                self._senders.pop(message["id"], None)
 
     def _hints(self, tool: str, call: Message) -> dict[str, str]:
         catalogue = self._catalogue
         question = None if catalogue.knows(tool) else catalogue.question(call)
         while question:
             asked = self._ask(messages.encode(question) + b"\n", question)
-            question = catalogue.learn(question, asked.wait(START_PATIENCE_S, _LISTING_TIMEOUT_S))
+            question = catalogue.learn(
+                question, asked.wait(self._worker, START_PATIENCE_S, _LISTING_TIMEOUT_S)
+            )
         return catalogue.hints(tool)
 
     def _consult(self, send: Callable[[], int]) -> CallReply:
         """Waits for the gate, unless the server is killed first."""
-        holds = self._holds
+        holds, scheduler = self._holds, self._worker.scheduler
 
         class Breakable(ThreadHold):
-            def __init__(self) -> None:
-                super().__init__()
+            def __init__(self, timeout: float | None = None) -> None:
+                super().__init__(scheduler.block, timeout)
                 holds.add(self)
 
             async def wait(self) -> None:
                 await super().wait()
-                with SCHEDULER.lock:
+                with scheduler.lock:
                     if self not in holds:
                         raise _Ended
                     holds.remove(self)
 
-        return run_blocking(exchange(send, Breakable))
+        return run_blocking(self._worker.calls.exchange(send, Breakable))
 
     def _run(
         self, call: int, line: bytes, message: Message, *, reads: bool
@@ -284,7 +292,7 @@ class Relay:
         if self._ended:
             return b"", CallRan(call, raised=True, status=FAILED)
         question = self._ask(line, message)
-        response = question.wait(_CALL_PATIENCE_S)
+        response = question.wait(self._worker, _CALL_PATIENCE_S)
         if response is None:
             if not reads:
                 tool = messages.part(message, "params").get("name")
@@ -309,7 +317,6 @@ class Relay:
             response = messages.respond(message, messages.refusal(*ruling.value))
             self._to_agent.write(messages.encode(response) + b"\n")
 
-
-def _report(ran: CallRan) -> int:
-    CHANNEL.send(ran)
-    return ran.call
+    def _report(self, ran: CallRan) -> int:
+        self._worker.channel.send(ran)
+        return ran.call
