@@ -35,6 +35,8 @@ def document(run: SavedRun) -> str:
     blocks += _some([each for each in run.results["explorations"] if each["untried"]], _untried)
     for tally in remarks.tallies(run.trials):
         blocks += _list(tally.title, tally.lines)
+    if tested := run.results.get("tested"):
+        blocks += _list("Tested", tested)
     if guesses := run.results.get("guesses"):
         blocks += _list("Guessed, since no scenario was given", guesses)
     if unreached := remarks.unreached(run.results["scenarios"]):

@@ -17,7 +17,10 @@ _TURNS = {
     "answer": "process {process} answers the stored interrupt",
     "resume": "process {process} resumes the thread",
     "scratch": "process {process} finds no checkpoint, and starts turn {turn} from scratch",
+    "again": "{call} is sent again",
+    "redelivery": "{call} is delivered a second time",
 }
+_RUNS = {"input": "with an input", "resume": "to resume it", "answer": "with an answer"}
 
 
 @dataclass
@@ -63,6 +66,8 @@ def _of_process(event: Record) -> Row | None:
             how = f"crashes with code {event['code']}" if crashed else f"is {event['cause']}"
             text = f"{process} {how}" + (" (its output)" if output else "")
             return Row(PROCESSES, text, "error" if crashed else "plain", output)
+        case "turn_started" if event["how"] == "input" and event.get("call"):
+            return Row(PROCESSES, f"{turn} begins: {event['call']}")
         case "turn_started":
             text = _TURNS.get(event["how"], "turn {turn} goes on: {how}")
             return Row(PROCESSES, text.format_map(event))
@@ -71,7 +76,8 @@ def _of_process(event: Record) -> Row | None:
             return Row(PROCESSES, f"{turn} fails: {event['error']}", "error", detail)
         case "turn_ended":
             state = json.dumps(event["state"], ensure_ascii=False)
-            return Row(PROCESSES, f"{turn} returns", detail=clip(state, 2000))
+            how = f"is answered with {event['status']}" if event.get("status") else "returns"
+            return Row(PROCESSES, f"{turn} {how}", detail=clip(state, 2000))
         case "trial_ended" if event["timed_out"]:
             return Row(PROCESSES, "the trial's time is up", "error")
         case "doubt":
@@ -81,6 +87,15 @@ def _of_process(event: Record) -> Row | None:
 
 def _of_graph(event: Record) -> Row | None:
     match event["type"]:
+        case "graph_run":
+            saver = event["saver"] and f"{event['saver']}, durability={event['durability']}"
+            source = f"from {short_path(event['source'])}" if event["source"] else ""
+            text = f"the graph is run {_RUNS[event['how']]} ({saver or 'no checkpointer'})"
+            return Row(NODES, text, detail=source)
+        case "graph_waits":
+            return Row(NODES, "the graph stops, and waits for a later input")
+        case "graph_raised":
+            return Row(NODES, f"the graph raises {event['error']}", "error", event["traceback"])
         case "node_started":
             return Row(NODES, f"{event['node']} starts")
         case "node_ended" if event["status"] == "error":

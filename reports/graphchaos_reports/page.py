@@ -90,6 +90,7 @@ def _page(run: SavedRun, timeline_bytes: int) -> Iterator[str]:
         reasons=reasons,
         modes=modes,
         tallies=remarks.tallies(run.trials),
+        tested=run.results.get("tested", []),
         guesses=run.results.get("guesses", []),
         injected=scope.injected(run),
         clock=scope.clock(run),

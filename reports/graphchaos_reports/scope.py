@@ -32,7 +32,8 @@ def injected(run: SavedRun) -> str:
 def clock(run: SavedRun) -> str:
     scenarios = run.results["scenarios"]
     # A command keeps real time, whatever its scenario asks for.
-    fast = sum(each["clock"] == "fast" and each["modes"] != ["own"] for each in scenarios)
+    in_a_worker = (each for each in scenarios if each["modes"] != ["own"] or each.get("entry"))
+    fast = sum(each["clock"] == "fast" for each in in_a_worker)
     if not fast:
         return "Real."
     where = "" if fast == len(scenarios) else f" in {fast:,} of {len(scenarios):,} scenarios"

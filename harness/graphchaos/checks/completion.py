@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
+from graphchaos.checks.redelivery import forgotten_thread
 from graphchaos.checks.repetition import repetition
 from graphchaos.evidence import Attempt, Evidence, recovery
 from graphchaos.formats.results import Finding, Outcome
@@ -134,7 +135,10 @@ def _exception(evidence: Evidence, end: events.TurnEnded) -> Finding:
     write = evidence.failed_write(end)
     # Catching helps with what a service did, and not with what a restart took away.
     fix = _CATCH if any(a.failure for a in attempts) else ""
-    if "No synchronous function" in error or "sync invocation" in error.lower():
+    if evidence.scenario.entry:
+        cause, fix = _why_an_entry_failed(evidence, end, blamed)
+        error += cause and f"; {cause}"
+    elif "No synchronous function" in error or "sync invocation" in error.lower():
         fix = "The graph has an async part. Add `invoke: async` to the scenario."
     elif key := _unset_key(evidence, error):
         fix = f"If the caller is to supply `{key}`, add it to the scenario's `input`."
@@ -146,7 +150,7 @@ def _exception(evidence: Evidence, end: events.TurnEnded) -> Finding:
     elif write or any(fault.service == CHECKPOINTER for fault in faults):
         fix = "Give the saver a pool that checks its connections, and resume the thread on failure."
     return evidence.finding(
-        f"{end.node} raised {error}" if end.node and not error.startswith("the ") else error,
+        f"{end.node} raised {error}" if _is_a_nodes_error(evidence, end) else error,
         expected="the run returns",
         fix=fix,
         proof=[*([blamed.request, blamed.failure] if blamed else [*faults, write]), end],
@@ -154,6 +158,33 @@ def _exception(evidence: Evidence, end: events.TurnEnded) -> Finding:
         node=end.node,
         source=end.source,
     )
+
+
+def _is_a_nodes_error(evidence: Evidence, end: events.TurnEnded) -> bool:
+    """An app's error begins with its request, and one of ours is a whole sentence already."""
+    is_an_apps = evidence.scenario.entry_kind == "app"
+    return bool(end.node) and not is_an_apps and not (end.error or "").startswith("the ")
+
+
+def _why_an_entry_failed(
+    evidence: Evidence, end: events.TurnEnded, blamed: Attempt | None
+) -> tuple[str, str]:
+    """Returns the cause and the fix. Advice about catching errors in nodes would not fit."""
+    tries = sum(start.turn == end.turn for start in evidence.redeliveries)
+    if blamed and blamed.request.unanswered_tool_calls:
+        fix = "An earlier tool call has no result. Give it one before the next model call."
+        return "the thread was left in a state that the model refuses", fix
+    if forgotten := forgotten_thread(evidence, end):
+        return forgotten
+    if tries:
+        return f"it was sent again {words.times(tries)}, and still failed", ""
+    if blamed and end.status and end.status < 500:
+        fix = "Answer with a 5xx when a service fails, so that the caller tries again."
+        return "no caller sends a request again after that status", fix
+    if end.process > 1 and evidence.history.of(events.Signal):
+        fix = "Keep what a later request needs in a database, and not in the process."
+        return "the app had been restarted since the request before", fix
+    return "", ""
 
 
 def _fix_for_request(evidence: Evidence, failed: Attempt) -> str:

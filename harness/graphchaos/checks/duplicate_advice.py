@@ -20,7 +20,8 @@ def advice(evidence: Evidence, first: Request, again: Request) -> Repetition:
     service = evidence.services[first.service]
     causes, fixes = [why.cause], [why.fix]
     sent_keys = all(each.key and not each.key_implied for each in (first, again))
-    if sent_keys and first.key != again.key:
+    offered = first.offered_key, again.offered_key
+    if (sent_keys and first.key != again.key) or (all(offered) and offered[0] != offered[1]):
         causes.append("it had a different idempotency key each time")
         fixes.append(_STEADY_KEY)
     elif sent_keys and again.t - first.t >= service.key_lifetime_s:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from graphchaos.checks.duplicate_advice import advice
+from graphchaos.checks.redelivery import forgotten_thread
 from graphchaos.evidence import (
     Applied,
     Evidence,
@@ -185,12 +186,12 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         in_turn = [f for f in silent if f.request.turn == turn and f.stayed_failed]
         failure = evidence.excuses.failure_of(shortfall) or (in_turn[-1] if in_turn else None)
         faults = [f for f in evidence.history.of(events.FaultFired) if f.turn <= turn]
+        explain = _loss_in_an_entry if evidence.scenario.entry else _loss_in_a_graph
+        message, expected, fix = explain(evidence, shortfall, failure.event if failure else None)
         yield evidence.finding(
-            f"turn {turn} returned without {words.effect(missing)} on {missing.service}, and "
-            + (_BY_ORDER if evidence.is_only_reordered else "reported no error for it"),
-            expected="the effect is applied, or its failure is written to the error log",
-            fix=_fix_for_loss(evidence, failure.event if failure else None)
-            + _how_to_overrule(missing),
+            message,
+            expected=expected,
+            fix=fix + _how_to_overrule(missing),
             proof=[*faults[-1:], failure.event if failure else None, evidence.returned[turn]],
             about=shortfall.missing.usual.request,
         )
@@ -206,6 +207,52 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
                 about=extra.request,
             )
     _ask(lost.values())
+
+
+def _loss_in_a_graph(
+    evidence: Evidence, shortfall: Shortfall, failure: events.Event | None
+) -> tuple[str, str, str]:
+    """Returns what happened, what was expected, and the fix."""
+    missing, turn = shortfall.missing.usual.effect, shortfall.missing.usual.request.turn
+    return (
+        f"turn {turn} returned without {words.effect(missing)} on {missing.service}, and "
+        + (_BY_ORDER if evidence.is_only_reordered else "reported no error for it"),
+        "the effect is applied, or its failure is written to the error log",
+        _fix_for_loss(evidence, failure),
+    )
+
+
+def _loss_in_an_entry(
+    evidence: Evidence, shortfall: Shortfall, failure: events.Event | None
+) -> tuple[str, str, str]:
+    missing, turn = shortfall.missing.usual.effect, shortfall.missing.usual.request.turn
+    end, starts = evidence.returned[turn], evidence.history.of(events.TurnStarted)
+    *earlier, last = (start for start in starts if start.turn == turn)
+    trouble = failure or next(reversed(evidence.history.of(events.Signal)), None)
+    forgotten = None if failure else forgotten_thread(evidence, end)
+    if evidence.is_only_reordered:
+        cause, fix = _BY_ORDER, ORDER_ADVICE
+    elif trouble and trouble.t > end.t:
+        what = "it failed" if failure else "the process died"
+        cause = f"{what} after the reply, and nobody sends an input again that was accepted"
+        fix = "Reply only when the work is done, or save the job first and retry it from there."
+    elif forgotten:
+        cause, fix = forgotten
+    elif earlier and trouble and trouble.t < last.t:
+        cause = "the first try had not got that far, and the second did not make up for it"
+        fix = "Mark an input as handled only once its work is done, and keep that in a database."
+    elif failure:
+        cause = "its failure made no difference to the reply"
+        fix = "Let the error reach the caller, which then sends the input again."
+    else:
+        cause, fix = "", "Keep what is still to be done in a database, and not in the process."
+    answered = f"was answered with {end.status}" if end.status else "ended well"
+    lost = f"{missing.service} never applied {words.effect(missing)}"
+    return (
+        "; ".join(filter(None, (f"{last.call} {answered}, but {lost}", cause))),
+        "the effect is applied, or the caller is told that it was not",
+        fix,
+    )
 
 
 def _fix_for_loss(evidence: Evidence, failure: events.Event | None) -> str:

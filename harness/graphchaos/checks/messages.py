@@ -66,6 +66,8 @@ def no_lost_messages(evidence: Evidence, _: bool) -> Iterator[Finding]:
         # An agent that trims its history trims it elsewhere once a fault has changed its length.
         if owed - usually or any(each.sent_again for each in evidence.abandoned):
             return
+        if evidence.redeliveries and not kept:  # Its reply may only say that it has had this one.
+            return
     for turn, text in sent:
         if kept[text] < owed[text]:
             faults = [f for f in evidence.history.of(events.FaultFired) if f.turn >= turn]

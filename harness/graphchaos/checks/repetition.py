@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphchaos.checks.redelivery import why_sent_again
 from graphchaos.evidence import Evidence
 from graphchaos.history import events
 from graphchaos.plugin.faults import Repetition, Work
@@ -15,6 +16,8 @@ def repetition(evidence: Evidence, first: Work, again: Work) -> Repetition:
             return known
     if end and end.status == "interrupted" and end.t <= again.t:
         return _interrupted(evidence, end)
+    if sent_again := why_sent_again(evidence, first, again):
+        return sent_again
     if end and end.status == "cancelled" and (raiser := _raiser(evidence, end)):
         return Repetition(f"LangGraph cancelled {node} when {raiser.node} raised", proof=raiser)
     # A later turn repeats work for its own reasons, unless the thread itself was lost.

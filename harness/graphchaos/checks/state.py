@@ -160,6 +160,8 @@ def same_state(evidence: Evidence, paths: list[str]) -> Iterator[Finding]:
     """
     if not evidence.was_asked("same_state") and not has_the_usual_replies(evidence):
         raise NoEvidence("the services' replies differed from the run with no faults")
+    if not evidence.was_asked("same_state") and evidence.redeliveries:
+        raise NoEvidence("an entry may rightly give another reply to an input that it has had")
     return for_each(paths, lambda path: _same_value(evidence, path))
 
 

@@ -9,6 +9,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from graphchaos.formats.paths import leaves
+
 UNDOING = "undoing"
 
 _READING = frozenset(
@@ -28,6 +30,10 @@ _BEST_EFFORT = frozenset(
 )
 _UNDOING = re.compile("refund|cancel|void|revers|revoke|rollback|undo")
 _KEY = re.compile(r"(?i)[\w-]*idempoten[\w-]*|paypal-request-id|client_?(request_?)?token|dedup\w+")
+_OWN_ID = re.compile(
+    r"(.* )?((event|message|msg|delivery|update|request|notification|webhook) (id|sid|uuid)"
+    r"|delivery|idempotency key)|id"
+)
 
 
 def words(text: str) -> list[str]:
@@ -80,3 +86,9 @@ def offered_key(headers: Mapping[str, str], body: Any) -> Any:
     """Whether the service honours it is for the scenario or the user to say."""
     fields = {**(body if isinstance(body, dict) else {}), **headers}
     return next((value for name, value in fields.items() if _KEY.fullmatch(name) and value), None)
+
+
+def has_its_own_id(input: Any) -> bool:
+    """Whether a field or a header names this very input, and not its user or its thread."""
+    names = (path.rpartition(".")[2] for path in leaves(input))
+    return any(_OWN_ID.fullmatch(" ".join(words(name))) for name in names)

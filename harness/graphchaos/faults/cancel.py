@@ -24,7 +24,7 @@ _UNFINISHED = (
 
 class _Walkaway(ProcessFault):
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
-        if scenario.graph is None:
+        if scenario.target is None:
             yield Invalid(f"{self.type} needs a graph, not a command", "type")
         elif self.at == points.BETWEEN_TURNS:
             yield Invalid("nothing is running between turns", "at")
@@ -84,20 +84,29 @@ class NextInput(_Walkaway):
 
 @strategy(heals=True)
 def cancel(survey: Survey) -> Iterator[Addition]:
-    """A stop as each node starts and in its first effect, in each turn. The next input follows."""
-    if survey.scenario.graph is None or not survey.is_first_mode:
+    """A stop as each node starts and in its first effect, in each turn. The next input follows.
+    For an entry, the client of a streamed reply leaves.
+    """
+    scenario, last = survey.scenario, len(survey.scenario.turns)
+    if scenario.target is None or not survey.is_first_mode:
         return
+    streams = {end.turn: end.t for end in survey.history.of(events.TurnEnded) if end.streamed}
+    own = {s.node for s in survey.history.of(events.NodeStarted) if s.task == events.ENTRY_TASK}
     senders = {request.id: request.node for request in survey.history.of(events.Request)}
     had_effect = {effect.request for effect in survey.history.of(events.Effect)}
     tried = set()
     for arrival in survey.arrivals:
         point = arrival.point
+        if scenario.entry and (point.t > streams.get(point.turn, 0) or point.at.subject in own):
+            continue
         is_start = point.at.kind == "node" and point.at.edge == "start"
         is_effect = point.request in had_effect and point.at.edge == "applied"
         place = point.turn, point.name, senders.get(point.request or 0)
         if (is_start or is_effect) and place not in tried:
             tried.add(place)
-            yield Addition(Cancel(type="cancel", **arrival.this_point), arrival)
+            # An entry's next request may need this one's reply, so its client asks again.
+            then = {"then": "resume"} if scenario.entry and point.turn < last else {}
+            yield Addition(Cancel(type="cancel", **arrival.this_point | then), arrival)
 
 
 @strategy(heals=True)
@@ -107,7 +116,7 @@ def next_input(survey: Survey) -> Iterator[Addition]:
     """
     scenario, last = survey.scenario, len(survey.scenario.turns)
     # Under exit such a crash loses every agent's input, which is news only to one that uses exit.
-    crashed = set() if len(scenario.modes) == 1 else set(range(last))
+    crashed = set() if len(scenario.modes) == 1 and not scenario.entry else set(range(last))
     for arrival in survey.arrivals:
         point = arrival.point
         if point.at.kind == "interrupt":

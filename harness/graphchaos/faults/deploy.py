@@ -42,7 +42,7 @@ class Deploy(ProcessFault):
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         if scenario.graph is None:
-            yield Invalid("deploy needs a graph, not a command", "type")
+            yield Invalid("deploy needs a graph, not a command or an entry", "type")
 
     def anchored(self, anchor: Anchor) -> Self:
         return self.model_copy(update={"older": anchor.reference("from", self.older)})

@@ -45,8 +45,10 @@ class Kill(ProcessFault):
         return self
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
-        if scenario.graph is None and (self.drain or self.loses_writes):
+        if scenario.target is None and (self.drain or self.loses_writes):
             yield Invalid("'drain' and 'writes: lost' need a graph, not a command", "type")
+        elif scenario.entry and self.drain:
+            yield Invalid("an entry handles SIGTERM itself, so it takes no 'drain'", "drain")
 
     @property
     def loses_writes(self) -> bool:

@@ -38,7 +38,7 @@ class Locked(Fault):
     nth: Positive = Field(1, description="Which of the process's transactions that write.")
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
-        if scenario.graph is None:
+        if scenario.target is None:
             yield Invalid("locked needs a graph, not a command", "type")
         if self.service == CHECKPOINTER:
             if self.node:

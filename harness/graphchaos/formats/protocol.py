@@ -78,6 +78,23 @@ class Questions:
 
 
 @dataclass
+class AgentServer:
+    """What LangGraph's Agent Server would take from langgraph.json."""
+
+    index: dict[str, Any] | None  # Its `store.index`.
+
+
+@dataclass
+class HttpRequest:
+    """An input of an app, as it would come off the wire."""
+
+    method: str
+    target: str  # The path and the query.
+    headers: list[tuple[bytes, bytes]]
+    body: bytes
+
+
+@dataclass
 class Job:
     """The first message: all that a process needs to load the agent."""
 
@@ -113,6 +130,8 @@ class Job:
     stream: str | None = None
     answer_script: list[dict[str, Any]] = field(default_factory=list)
     questions: Questions = field(default_factory=Questions)
+    entry: str | None = None  # If `graph` names one: app, function or script.
+    server: AgentServer | None = None  # If the graph is named through langgraph.json.
 
     @property
     def package(self) -> str:
@@ -147,6 +166,7 @@ class ReopenTurn:
     turn: int
     head: str | None
     fault: int  # Its probe knows how.
+    input: Any
 
 
 @dataclass
@@ -281,6 +301,11 @@ class TemplateReport:
     libraries: list[str] = field(default_factory=list)  # The modules that it had got to.
     has_factory: bool = False
     variables: list[str] = field(default_factory=list)  # Those that its libraries have read.
+
+
+@dataclass
+class CookiesSet:
+    headers: list[str]  # The `Set-Cookie` headers of an app's reply.
 
 
 @dataclass

@@ -157,6 +157,7 @@ class ScenarioRecord(_Record):
     services: dict[str, str] = {}  # Name → kind.
     must_be_called: list[str] = []  # Services with effects that `expect` does not count.
     known_failures: dict[str, list[str]] = {}  # Mode → checks.
+    entry: str | None = None  # The app, function or script, if the scenario has one.
     graph: Graph | None = None
     unreached: Unreached | None = None
     worked_out_for: str | None = None  # The graph's name, if nobody wrote this scenario.
@@ -230,6 +231,7 @@ class Run(_Record):
     versions: dict[str, str] = {}
     warnings: list[str] = []
     problems: list[str] = []  # What keeps the whole run from passing.
+    tested: list[str] = []  # What was taken as the agent, where nobody wrote a scenario.
     guesses: list[str] = []  # What was assumed about services, where nobody wrote a scenario.
     questions: list[Question] | None = None  # Null in a run from before there were any.
     worked_out: list[str] = []  # The scenarios that were saved, relative to the run folder.

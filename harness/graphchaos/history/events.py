@@ -13,6 +13,7 @@ from graphchaos.formats.points import Point
 
 EVENT_TYPES: dict[str, type[Event]] = {}
 UNSEEN = "UNSEEN"  # The method of a write that was noticed afterwards. Process 0 is nobody known.
+ENTRY_TASK = "entry"  # The key of the task that stands for an entry's own code.
 
 
 @dataclass(kw_only=True)
@@ -65,9 +66,10 @@ class ProcessEnded(Event, type="process_ended"):
 
 @dataclass(kw_only=True)
 class TurnStarted(Event, type="turn_started"):
-    # input, or after a restart: answer (a stored interrupt), resume, scratch; or the fault that
-    # runs the turn again.
+    # input, or after a restart: answer (a stored interrupt), resume, scratch; again, if an entry
+    # is sent the same input; or the fault that runs the turn again.
     how: str
+    call: str = ""  # What an entry was sent, such as `POST /claims`.
 
 
 @dataclass(kw_only=True)
@@ -75,6 +77,35 @@ class TurnEnded(Event, type="turn_ended"):
     state: Any = None
     error: str | None = None  # Type and message of the exception, if it raised.
     traceback: str | None = None
+    source: str | None = None
+    node: str | None = None
+    status: int | None = None  # Of an app's reply. The state is then that reply's content.
+    streamed: bool = False  # That reply was sent in pieces, with no stated length.
+
+
+@dataclass(kw_only=True)
+class GraphRun(Event, type="graph_run"):
+    """An entry's own code runs a graph."""
+
+    how: str  # With an input, to resume, or with the answer to an interrupt.
+    thread: str | None = None  # A digest of the thread's id.
+    saver: str | None = None  # The checkpointer's class.
+    volatile: bool = False  # It keeps its checkpoints in memory.
+    durability: str = "async"
+    source: str | None = None
+
+
+@dataclass(kw_only=True)
+class GraphWaits(Event, type="graph_waits"):
+    """A graph that an entry ran has stopped at an interrupt or a breakpoint."""
+
+
+@dataclass(kw_only=True)
+class GraphRaised(Event, type="graph_raised"):
+    """An error left a graph that an entry ran. The entry's code may yet catch it."""
+
+    error: str
+    traceback: str
     source: str | None = None
     node: str | None = None
 

@@ -14,7 +14,10 @@ _HOW = {
     "resume": "process {process} resumes the thread",
     "unanswered": "process {process} resumes the thread with no answer",
     "scratch": "process {process} finds no checkpoint for this turn, and starts it again",
+    "again": "{call} is sent again",
+    "redelivery": "{call} is delivered a second time",
 }
+_RUNS = {"input": "with an input", "resume": "to resume it", "answer": "with an answer"}
 _ENDINGS = {"ok": "finishes", "interrupted": "waits for an answer", "cancelled": "is cancelled"}
 
 
@@ -88,6 +91,10 @@ def describe(event: events.Event) -> str:
             return f"turn {event.turn} " + (
                 f"fails: {event.error:.200}" if event.error else "returns"
             )
+        case events.GraphRun():
+            return f"the graph is run {_RUNS[event.how]}"
+        case events.GraphRaised():
+            return f"the graph raises {event.error:.200}"
         case events.TurnCancelled():
             return f"turn {event.turn} is cancelled"
         case events.TurnAbandoned():

@@ -51,8 +51,9 @@ def _with_no_faults(evidence: Evidence) -> Iterator[Duplicate]:
         request = applied.request
         if stated.get(request.service) == counts[request.service]:
             continue
-        alike = identical[request.turn, applied.kind, request.fingerprint]
-        in_task = unrepeated[request.turn, applied.kind, request.task]
+        turn = evidence.run_of(request.turn, request.task)
+        alike = identical[turn, applied.kind, request.fingerprint]
+        in_task = unrepeated[turn, applied.kind, request.task]
         redone = (e for e in in_task if e.unknown_to(applied) and place.template.fits(e.identity))
         # Equal rows or lines may be meant, and many come from one request.
         if alike and not applied.effect.stored:

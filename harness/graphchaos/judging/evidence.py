@@ -65,7 +65,7 @@ class Evidence(HistoryView):
     @property
     def own_doing_until(self) -> float:
         """When a search resumed a run that had raised. A budget was not written for two runs."""
-        again = (call.t for call in self.second_calls if call.how in ("resume", "scratch"))
+        again = (call.t for call in self.second_calls if call.how in ("resume", "scratch", "again"))
         return next(again, math.inf) if self.explored else math.inf
 
     def was_asked(self, check: str) -> bool:

@@ -12,6 +12,7 @@ from graphchaos.judging.error_log import ErrorLog
 from graphchaos.judging.failures import Failure, same_call
 from graphchaos.judging.history_view import HistoryView, names
 from graphchaos.judging.ledger import Shortfall
+from graphchaos.judging.variation import TextTemplate, sample
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class Excuses:
         usual, instead = shortfall.missing.usual.request, shortfall.instead
         if any(self._was_told_to_a_model(each, usual) for each in self._failures):
             return True
+        if instead is None and any(self._was_told_in_the_reply(f, usual) for f in self._failures):
+            return True
         if instead is None and any(self._went_to_a_script(each, usual) for each in self._failures):
             return True
         if instead is None and (own := self.failure_of(shortfall)):
@@ -100,6 +103,22 @@ class Excuses:
             and request.t >= failure.t
             and (request.service in self._improvisers or failed.id in self._in_outage)
         )
+
+    def _was_told_in_the_reply(self, failure: Failure, usual: events.Request) -> bool:
+        """An entry met the failure before it replied, and its reply was not the usual one."""
+        view, turn = self._view, failure.request.turn
+        starts = [s for s in view.history.of(events.TurnStarted) if s.turn == turn and s.call]
+        if not starts or not failure.stayed_failed or not self._precedes(failure, usual):
+            return False
+        end = view.returned.get(turn)
+        if end is None or not starts[-1].t < failure.t < end.t:
+            return False
+        *usually, now = (
+            sample(run.reveal(run.returned[turn].state), run.span_until(run.returned[turn]))
+            for run in (*self._baseline.runs, view)
+            if turn in run.returned
+        )
+        return bool(usually) and any(True for _ in TextTemplate(usually).differences(now))
 
     def _went_to_a_script(self, failure: Failure, usual: events.Request) -> bool:
         """A real model that is told of its broken reply tries again. A script goes on."""

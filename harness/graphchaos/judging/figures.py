@@ -40,7 +40,7 @@ def figures(evidence: Evidence) -> dict[str, Any]:
         "lost": no_effects | lost,
         "extra": remarks.extra_effects(evidence),
         "dropped": recovered.dropped,
-        "warnings": remarks.broad_keys(evidence),
+        "warnings": [*remarks.broad_keys(evidence), *remarks.started_over(evidence)],
         "content": remarks.content(evidence),
         "requests": dict.fromkeys(evidence.scenario.services, 0) | requests,
         "node_runs": dict(Counter(start.node for start in history.of(events.NodeStarted))),

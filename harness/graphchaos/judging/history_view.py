@@ -147,11 +147,33 @@ class HistoryView:
     def _starts(self) -> dict[tuple[int, str | None], list[events.NodeStarted]]:
         starts: dict[tuple[int, str | None], list[events.NodeStarted]] = defaultdict(list)
         for start in self.history.of(events.NodeStarted):
-            starts[start.turn, start.task].append(start)
+            starts[self.run_of(start.turn, start.task), start.task].append(start)
         return starts
 
+    @cached_property
+    def _resumed(self) -> dict[int, int]:
+        """For each turn in which an entry goes on with a thread, the turn that gave its input."""
+        began: dict[str | None, int] = {}
+        resumed = {}
+        for run in self.history.of(events.GraphRun):
+            if run.how == "input":
+                began[run.thread] = run.turn
+            elif run.thread in began:
+                resumed[run.turn] = began[run.thread]
+        return resumed
+
+    def run_of(self, turn: int, task: str | None) -> int:
+        """The turn that a task's work belongs to. Answering an interrupt makes no new work."""
+        return self._resumed.get(turn, turn) if task and "/" in task else turn
+
+    @property
+    def redeliveries(self) -> list[events.TurnStarted]:
+        """Each time that an entry was sent an input that it had been sent before."""
+        starts = self.history.of(events.TurnStarted)
+        return [start for start in starts if start.call and start.how != "input"]
+
     def runs_of(self, turn: int, task: str | None) -> list[events.NodeStarted]:
-        return self._starts.get((turn, task), [])
+        return self._starts.get((self.run_of(turn, task), task), [])
 
     def sender(self, request: events.Request) -> events.NodeStarted | None:
         """The run of its task that sent a request."""

@@ -7,13 +7,14 @@ import re
 from collections import Counter
 
 from graphchaos.formats.paths import leaves
-from graphchaos.history import words
+from graphchaos.history import events, words
 from graphchaos.history.redact import without_digests
 from graphchaos.judging.baseline import Expected
 from graphchaos.judging.evidence import Evidence
 from graphchaos.judging.shapes import UUID
 from graphchaos.judging.times import EPOCH
 from graphchaos.judging.variation import without_ids
+from graphchaos_reports.words import short_path
 
 _MOST = 20
 _LONGEST = 300
@@ -54,6 +55,24 @@ def broad_keys(evidence: Evidence) -> list[str]:
                 "work, the key is too broad: make it from the work's own id."
             )
     return list(dict.fromkeys(warnings))[:_MOST]
+
+
+def started_over(evidence: Evidence) -> list[str]:
+    """After a kill, an entry ignored the checkpoints that it had saved."""
+    killed = {signal.process for signal in evidence.history.of(events.Signal)}
+    resent = {(start.process, start.turn) for start in evidence.redeliveries}
+    runs = [run for run in evidence.history.of(events.GraphRun) if run.saver and not run.volatile]
+    saved = {(w.process, w.turn) for w in evidence.history.of(events.Write) if not w.error}
+    cut_short = {
+        (r.turn, r.thread) for r in runs if r.process in killed and (r.process, r.turn) in saved
+    }
+    return [
+        f"after a kill, {short_path(run.source or 'the app')} gives the graph its input again on a "
+        "thread that has checkpoints of it. That starts the graph over, where None would resume it."
+        for run in runs
+        if run.how == "input" and (run.turn, run.thread) in cut_short
+        if (run.process, run.turn) in resent and run.process not in killed
+    ][:1]
 
 
 def content(evidence: Evidence) -> list[str] | None:

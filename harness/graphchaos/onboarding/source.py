@@ -18,11 +18,11 @@ _NOT_THE_AGENT = re.compile(
 _MOST_FILES = 5000
 _BUILDERS = {"StateGraph", "MessageGraph"}
 _PREBUILT = {"create_agent", "create_react_agent", "create_deep_agent"}
-_MAKERS = {*_BUILDERS, *_PREBUILT, "create_supervisor", "create_swarm"}
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+MAKERS = {*_BUILDERS, *_PREBUILT, "create_supervisor", "create_swarm"}
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def _name(node: ast.AST | None) -> str:
+def last_name(node: ast.AST | None) -> str:
     """The last name in `a.b`, `a.b(…)` or `a.b[…]`."""
     while isinstance(node, ast.Call | ast.Subscript):
         node = node.func if isinstance(node, ast.Call) else node.value
@@ -35,9 +35,9 @@ def _graphs_in(module: ast.Module) -> list[str]:
     factories: list[str] = []
     makes: set[str] = set()
     for statement in module.body:
-        if isinstance(statement, _FUNCTIONS):
+        if isinstance(statement, FUNCTIONS):
             arguments = statement.args.args[: -len(statement.args.defaults) or None]
-            if "entrypoint" in map(_name, statement.decorator_list):
+            if "entrypoint" in map(last_name, statement.decorator_list):
                 graphs.append(statement.name)
             elif _returns_a_graph(statement, graphs):
                 makes.add(statement.name)
@@ -47,23 +47,49 @@ def _graphs_in(module: ast.Module) -> list[str]:
             target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
             if isinstance(target, ast.Name) and _is_graph(statement.value, {*graphs, *makes}):
                 graphs.append(target.id)
-    return graphs or factories
+    return graphs or factories or _graphs_in_classes(module, makes)
+
+
+def _graphs_in_classes(module: ast.Module, makes: set[str]) -> list[str]:
+    """Of an object that the file makes, or else of a class that needs no arguments."""
+    found = []
+    assignments = [each for each in module.body if isinstance(each, ast.Assign)]
+    for kind in (each for each in module.body if isinstance(each, ast.ClassDef)):
+        methods = {each.name: each for each in kind.body if isinstance(each, FUNCTIONS)}
+        builders = [name for name, method in methods.items() if _returns_a_graph(method, [])]
+        known, kept = {*makes, *builders}, []
+        for node in ast.walk(methods["__init__"]) if "__init__" in methods else ():
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+                if _is_graph(node.value, known):
+                    known.add(last_name(target))
+                    kept += [target.attr] if isinstance(target, ast.Attribute) else []
+        names = kept or [name for name in builders if _takes_only_self(methods[name])]
+        made = [last_name(e.targets[0]) for e in assignments if last_name(e.value) == kind.name]
+        can_be_made = "__init__" not in methods or _takes_only_self(methods["__init__"])
+        if names and (made or can_be_made):
+            found.append(f"{made[-1] if made else f'{kind.name}()'}.{names[-1]}")
+    return found
+
+
+def _takes_only_self(method: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    return len(method.args.args) - len(method.args.defaults) <= 1
 
 
 def _is_graph(value: ast.expr, known: set[str]) -> bool:
-    while isinstance(value, ast.Call) and _name(value) not in _MAKERS | known:
-        chained = re.fullmatch(r"compile|with_config|(add|set)_\w+", _name(value))
+    while isinstance(value, ast.Call) and last_name(value) not in MAKERS | known:
+        chained = re.fullmatch(r"compile|with_config|(add|set)_\w+", last_name(value))
         if not (chained and isinstance(value.func, ast.Attribute)):
             return False
         value = value.func.value
-    return _name(value) in known or (isinstance(value, ast.Call) and _name(value) in _MAKERS)
+    return last_name(value) in known or (isinstance(value, ast.Call) and last_name(value) in MAKERS)
 
 
 def _returns_a_graph(function: ast.AST, graphs: list[str]) -> bool:
     known = set(graphs)
     for node in ast.walk(function):
         if isinstance(node, ast.Assign) and _is_graph(node.value, known):
-            known.add(_name(node.targets[0]))
+            known.add(last_name(node.targets[0]))
     ends = (node for node in ast.walk(function) if isinstance(node, ast.Return | ast.Yield))
     return any(end.value and _is_graph(end.value, known) for end in ends)
 
@@ -83,7 +109,7 @@ class Source:
                     yield Path(folder, name)
 
     @cached_property
-    def _modules(self) -> dict[Path, ast.Module]:
+    def modules(self) -> dict[Path, ast.Module]:
         modules = {}
         for _, file in zip(range(_MOST_FILES), self._files(), strict=False):
             try:
@@ -96,7 +122,7 @@ class Source:
 
     def graphs(self) -> list[tuple[Path, str]]:
         """Each file's main graph."""
-        found = ((file, _graphs_in(module)) for file, module in self._modules.items())
+        found = ((file, _graphs_in(module)) for file, module in self.modules.items())
         return [(file, names[-1]) for file, names in found if names]
 
 

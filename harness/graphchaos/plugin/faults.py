@@ -313,7 +313,16 @@ class TurnFault(Fault):
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         if scenario.graph is None:
-            yield Invalid(f"{self.type} needs a graph, not a command", "type")
+            yield Invalid(f"{self.type} needs a graph, not a command or an entry", "type")
+
+    @property
+    def follows_the_turn(self) -> bool:
+        """If not, its probe strikes while the turn first runs."""
+        return True
+
+    @property
+    def restarts_first(self) -> bool:
+        return False
 
 
 class ServerFault(Fault):

@@ -33,5 +33,5 @@ class ScheduleFault(Fault):
         return True
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
-        if scenario.graph is None:
+        if scenario.target is None:
             yield Invalid(f"{self.type} needs a graph, not a command", "type")

@@ -100,7 +100,14 @@ class ScenarioView(Protocol):
 
     @property
     def graph(self) -> str | None:
-        """None for a command."""
+        """None for an entry or a command."""
+
+    @property
+    def entry(self) -> str | None: ...
+
+    @property
+    def target(self) -> str | None:
+        """The graph or the entry. None for a command, which does not run in our worker."""
 
 
 def undeclared(names: Iterable[str], scenario: ScenarioView, *at: str) -> Iterable[Invalid]:

@@ -55,7 +55,7 @@ def fingerprint(scenarios: Sequence[Scenario]) -> dict[str, str]:
         for file in filter(os.path.isfile, scenario.plugins):
             found[f"the file {file}"] = hashlib.sha256(Path(file).read_bytes()).hexdigest()
         with suppress(OSError, ValueError):
-            file = project.split_reference(project.resolve_graph(scenario.graph or ""))[0]
+            file = project.resolve_graph(scenario.target or "").rpartition(":")[0]
             if project.is_file(file):
                 found[f"the file {file}"] = hashlib.sha256(Path(file).read_bytes()).hexdigest()
     return found

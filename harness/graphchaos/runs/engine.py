@@ -278,6 +278,8 @@ class Engine:
             return False
         if evidence.baseline.points[fault.at] >= fault.nth:
             return False
+        if evidence.scenario.entry:  # Its other modes are not run unless they are asked for.
+            return False
         # sync and async write the same, and more than exit does.
         other = MODES[0] if evidence.mode == "exit" else "exit"
         return (await self._prepare(evidence.scenario, other)).baseline.points[

@@ -28,7 +28,8 @@ from graphchaos.scenario.load import read_project_file
 
 # Only these bear on a verdict. The rest may hold large or secret values.
 _JUDGED_KEYS = {
-    *("name", "graph", "command", "root", "plugins", "input", "inputs", "services", "faults"),
+    *("name", "graph", "entry", "command", "root", "plugins", "input", "inputs", "services"),
+    "faults",
     *("allow", "confine", "assume", "observe", "expect", "known_failures", "timeout", "stream"),
 }
 _INFERRED = (

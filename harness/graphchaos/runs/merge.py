@@ -120,6 +120,7 @@ def _join(runs: list[Run]) -> Run:
         duration_s=round(sum(run.duration_s or 0 for run in runs), 2),
         isolation=joined([run.isolation for run in runs]) or None,
         confinement=joined([run.confinement for run in runs]) or None,
+        tested=list(dict.fromkeys(line for run in runs for line in run.tested)),
         guesses=list(dict.fromkeys(guess for run in runs for guess in run.guesses)),
         versions=runs[-1].versions,
         questions=None if all(run.questions is None for run in runs) else [],

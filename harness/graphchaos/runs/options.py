@@ -102,6 +102,8 @@ class Options:
         update: dict[str, Any] = {"seed": self.seed, "clock": self.clock, "python": self.python}
         if self.unconfined:
             update["confine"] = False
+        if scenario.entry and self.modes:
+            update["durability"] = self.modes
         if scenario.graph and self.modes:
             update["durability"] = [mode for mode in self.modes if mode != "own"]
             if not update["durability"]:

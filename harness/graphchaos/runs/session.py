@@ -108,7 +108,7 @@ class Session:
             in_file = f"{scenario.file or scenario.name}: python:"
             stated = "--python" if self.options.python else in_file
             found = interpreter.examine(
-                str(scenario.python), stated, for_a_graph=bool(scenario.graph)
+                str(scenario.python), stated, for_a_graph=bool(scenario.target)
             )
             self.run.versions |= {"python": found.version, "langgraph": found.langgraph or "none"}
             may_borrow = scenario.graph and scenario.checkpointer in (None, "sqlite")
@@ -269,6 +269,7 @@ def _record_of(scenario: Scenario, pool: ValuePool) -> ScenarioRecord:
         name=scenario.name,
         description=scenario.description,
         keys=judged_keys(scenario),
+        entry=scenario.entry,
         file=str(scenario.file) if scenario.file else None,
         modes=scenario.modes,
         seed=scenario.seed,

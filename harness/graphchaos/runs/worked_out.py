@@ -15,12 +15,13 @@ from graphchaos.scenario import Scenario
 class WorkedOut:
     scenarios: dict[str, list[Scenario]]  # By the name of their graph.
     texts: Callable[[Path], dict[str, str]]  # By name, for files in that folder.
+    tested: list[str]
     guesses: list[str]
     problems: Callable[[Path], list[str]]
 
     def save(self, run: Run, folder: RunFolder, scenarios: list[Scenario]) -> None:
         home = folder.path / SCENARIOS
-        run.guesses, run.problems = self.guesses, self.problems(home)
+        run.tested, run.guesses, run.problems = self.tested, self.guesses, self.problems(home)
         for name, text in self.texts(home).items():
             run.worked_out.append(folder.write(f"{SCENARIOS}/{name}.yaml", [text]))
         graphs = {each.name: graph for graph, group in self.scenarios.items() for each in group}

@@ -18,16 +18,17 @@ from graphchaos.plugin.faults import (
 )
 from graphchaos.plugin.services import CHECKPOINTER, HttpService, undeclared
 from graphchaos.scenario import variables
+from graphchaos.scenario.entry import input_problems
 from graphchaos.scenario.model import OWN_MODE, REPLY, SERVERS, Scenario
 from graphchaos.scenario.plugged import problems_of
 
-_GRAPH_ONLY = ("config", "context", "invoke", "answers", "answer_script", "stream", "store")
+GRAPH_ONLY = ("config", "context", "invoke", "answers", "answer_script", "stream", "store")
 _NO_WIRE = "a {} has no link, body or path for this fault to use"
 
 
 def contradictions(scenario: Scenario, *, needs_agent: bool) -> Iterator[Invalid]:
-    if needs_agent and scenario.graph is None and scenario.command is None:
-        yield Invalid("a scenario needs either 'graph' or 'command'")
+    if needs_agent and scenario.target is None and scenario.command is None:
+        yield Invalid("a scenario needs one of 'graph', 'entry' and 'command'")
     yield from _target(scenario)
     yield from _hosts(scenario)
     for family in scenario.explore or ():
@@ -45,13 +46,20 @@ def contradictions(scenario: Scenario, *, needs_agent: bool) -> Iterator[Invalid
 
 def _target(scenario: Scenario) -> Iterator[Invalid]:
     stated = scenario.model_fields_set
-    if scenario.graph is not None and scenario.command is not None:
-        yield Invalid("give 'graph' or 'command', not both", "command")
+    given = [key for key in ("graph", "entry", "command") if getattr(scenario, key) is not None]
+    if given[1:]:
+        yield Invalid(f"give '{given[0]}' or '{given[1]}', not both", given[1])
+    if scenario.headers and scenario.entry_kind != "app":
+        yield Invalid("'headers' are for an entry whose inputs are requests", "headers")
     if {"input", "inputs"} <= stated:
         yield Invalid("give 'input' or 'inputs', not both", "inputs")
+    if scenario.entry:
+        yield from _entry(scenario)
+        return
     if scenario.command is None:
         if OWN_MODE in scenario.modes:
-            yield Invalid("'own' is the mode of a command. Use sync, async or exit.", "durability")
+            problem = "'own' is the mode of a command or an entry. Use sync, async or exit."
+            yield Invalid(problem, "durability")
         configurable = scenario.config.get("configurable") or {}
         if not isinstance(configurable, dict):
             yield Invalid("should be a mapping of keys", "config", "configurable")
@@ -59,7 +67,7 @@ def _target(scenario: Scenario) -> Iterator[Invalid]:
             problem = "every trial has a new thread id; ${thread} holds it"
             yield Invalid(problem, "config", "configurable", "thread_id")
         return
-    for key in stated.intersection(_GRAPH_ONLY):
+    for key in stated.intersection(GRAPH_ONLY):
         yield Invalid(f"'{key}' applies to a graph, not to a command", key)
     if scenario.modes != [OWN_MODE]:
         yield Invalid("a command picks its own durability, so its one mode is 'own'", "durability")
@@ -70,6 +78,18 @@ def _target(scenario: Scenario) -> Iterator[Invalid]:
             yield Invalid(
                 f"a {service.kind} service needs a graph, not a command", "services", name
             )
+
+
+def _entry(scenario: Scenario) -> Iterator[Invalid]:
+    assert scenario.entry_kind is not None
+    for key in scenario.model_fields_set.intersection(GRAPH_ONLY):
+        yield Invalid(f"'{key}' applies to a graph. An entry's own code decides that.", key)
+    if scenario.checkpointer not in (None, "own", *SERVERS):
+        yield Invalid("an entry keeps its own saver, or has none", "checkpointer")
+    for index, input in enumerate(scenario.turns):
+        at: tuple[str | int, ...] = ("inputs", index) if scenario.inputs else ("input",)
+        for problem in input_problems(scenario.entry_kind, input):
+            yield Invalid(str(problem), *at, *problem.at)
 
 
 def _hosts(scenario: Scenario) -> Iterator[Invalid]:
@@ -110,6 +130,8 @@ def _variables(scenario: Scenario) -> Iterator[Invalid]:
     for name, at in variables.references(expanded):
         if name.startswith(REPLY) and at == ("command", "poll", "path"):
             continue
+        if name.startswith(REPLY) and scenario.entry and at[0] == "inputs" and at[1] != 0:
+            continue
         if name.startswith("env."):
             if name.removeprefix("env.") not in os.environ:
                 yield Invalid(f"${{{name}}}: that variable is not set", *at)
@@ -148,6 +170,9 @@ def _point(scenario: Scenario, name: str, key: str) -> Iterator[Invalid]:
     point = points.parse(name)
     if point.kind == "service":
         yield from undeclared([point.subject], scenario, key)
+    elif scenario.entry and point.kind == "interrupt":
+        problem = "an entry answers its own interrupts, in a later input. Use between_turns."
+        yield Invalid(problem, key)
     elif scenario.command and name != points.BETWEEN_TURNS:
         yield Invalid("a command has only SERVICE:received, :applied and :effect points", key)
 

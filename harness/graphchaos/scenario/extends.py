@@ -14,9 +14,9 @@ from graphchaos.scenario import project
 from graphchaos.scenario.document import Document, Keys, read_document
 from graphchaos.scenario.problems import reported, usage_error
 
-MERGED_SECTIONS = {"env", "expect", "observe", "answers", "config", "command", "assume"}
+MERGED_SECTIONS = {"env", "expect", "observe", "answers", "config", "command", "assume", "headers"}
 _NOT_INHERITED = {"name", "description"}
-_RIVALS = ({"input", "inputs"}, {"graph", "command"})
+_RIVALS = ({"input", "inputs"}, {"graph", "entry", "command"})
 _REFERENCE = re.compile(r"\$\{extends:(.+)\}", re.DOTALL)
 
 

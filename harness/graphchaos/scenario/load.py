@@ -54,7 +54,7 @@ def _is_scenario(file: Path) -> bool:
     if file.name.startswith(("_", ".")) or not file.is_file():
         return False
     if file.name == project.PROJECT_FILE:
-        return bool({"graph", "command"} & read_project_file(file.parent)[0].keys())
+        return bool({"graph", "entry", "command"} & read_project_file(file.parent)[0].keys())
     if file.suffix.lower() == ".json":
         try:
             data = json.loads(file.read_bytes())
@@ -173,8 +173,14 @@ def _anchor_paths(scenario: Scenario, document: Document, folder: Path) -> Scena
         with reported(document, "graph"):
             update["graph"] = project.anchor(scenario.graph, home("graph"))
             project.resolve_graph(update["graph"])
+            if manifest := scenario.model_copy(update=update).manifest:
+                project.store_index(manifest)
+    if scenario.entry:
+        with reported(document, "entry"):
+            update["entry"] = project.anchor_entry(scenario.entry, home("entry"))
+    target = update.get("graph") or update.get("entry")
     with reported(document, "root"):
-        root = project.default_root(update.get("graph"), home("graph" if update else "command"))
+        root = project.default_root(target, home(next(iter(update), "command")))
         root = project.locate(scenario.root, home("root")) if scenario.root else root
         if not root.is_dir():
             raise Invalid(f"{root} is not a folder")
@@ -195,7 +201,7 @@ def _anchor_paths(scenario: Scenario, document: Document, folder: Path) -> Scena
         anchor = _Anchor(document, folder, "faults", *([index] if is_listed else []))
         update.setdefault("faults", []).append(fault.anchored(anchor))
     anchored = scenario.model_copy(update=update)
-    paths = {*document.paths, *scenario.plugins, update["root"], update.get("graph", "")}
+    paths = {*document.paths, *scenario.plugins, update["root"], target or ""}
     anchored._paths = frozenset(filter(os.path.isabs, paths))
     return anchored
 

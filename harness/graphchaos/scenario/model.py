@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from graphchaos.formats import limits
 from graphchaos.formats.results import Answer
@@ -19,15 +19,17 @@ from graphchaos.plugin.faults import Fault
 from graphchaos.plugin.registry import Registry
 from graphchaos.plugin.services import Service
 from graphchaos.plugin.stores import PROJECT, PROJECT_FILES
+from graphchaos.scenario.entry import EntryKind, kind_of
 from graphchaos.scenario.expect import Observe
 from graphchaos.scenario.plugged import AnyFault, ExpectSection
 from graphchaos.scenario.services import Services
+from graphchaos.scenario.variables import Variables
 
 VERSION = 1
 MODES = ("sync", "async", "exit")
-OWN_MODE = "own"  # A `command` target picks its own durability.
+OWN_MODE = "own"  # An entry or a command picks its own durability.
 SERVERS = ("postgres", "redis", "valkey")
-REPLY = "reply."  # Starts a variable of `poll.path`.
+REPLY = "reply."  # Starts a variable of `poll.path`, or of an app's request.
 
 Mode = Annotated[Literal["sync", "async", "exit", "own"], AnyCase]
 
@@ -59,24 +61,6 @@ def _subject(text: str) -> str:
         raise Invalid("a subject cannot be empty")
     text = re.sub(r"\bhttps?://", "", " ".join(text.split()), count=1)
     return re.sub(r"(?i)^(get|post|put|patch|delete) (?=\S*[/*])", lambda m: m[0].upper(), text)
-
-
-def _variable_name(name: str) -> str:
-    if not re.fullmatch(r"[^=\0\s]+", name):
-        raise Invalid(f"{name!r} cannot name a variable")
-    return name
-
-
-def _variable_text(value: Any) -> Any:
-    if isinstance(value, str) and "\0" in value:
-        raise Invalid("a value cannot hold a NUL character")
-    return str(value).lower() if isinstance(value, bool) else "" if value is None else value
-
-
-Variables = dict[
-    Annotated[str, AfterValidator(_variable_name)],
-    Annotated[str, BeforeValidator(_variable_text, json_schema_input_type=Any)],
-]
 
 
 class Poll(Spec):
@@ -148,6 +132,13 @@ class Scenario(Spec):
         min_length=1,
         description="The agent, as `file.py:name`, `langgraph.json:name` or `module:name`.",
     )
+    entry: str | None = Field(
+        None,
+        min_length=1,
+        description="The app as it really runs, in place of `graph`: an ASGI app or a function, "
+        "as `file.py:name` or `module:name`, or a script, as `file.py`.",
+    )
+    headers: Variables = Field({}, description="Sent with each request to an `entry`.")
     command: Command | None = Field(None, description="A server to test, in place of `graph`.")
     root: str | None = Field(
         None,
@@ -195,7 +186,8 @@ class Scenario(Spec):
     durability: Many[Mode] | None = Field(
         None,
         min_length=1,
-        description="The modes to run under. A command has only `own`. Default: all but `own`.",
+        description="The modes to run under. Default: `own` for an entry or a command, which "
+        "choose for themselves, and the other three for a graph.",
     )
     checkpointer: (
         Annotated[Literal["own", "sqlite", "memory", "postgres", "redis", "valkey"], AnyCase] | None
@@ -300,13 +292,33 @@ class Scenario(Spec):
         return self.inputs or [{} if self.input is None else self.input]
 
     @property
+    def target(self) -> str | None:
+        """What our worker loads: the graph or the entry. None for a command."""
+        return self.graph or self.entry
+
+    @property
+    def entry_kind(self) -> EntryKind | None:
+        return kind_of(self.entry, self.turns) if self.entry else None
+
+    @property
+    def setup_turns(self) -> set[int]:
+        requests = enumerate(self.turns, 1) if self.entry_kind == "app" else ()
+        return {turn for turn, request in requests if request.get("setup")}
+
+    @property
+    def manifest(self) -> Path | None:
+        """The langgraph.json that names its graph, which therefore runs as on the Agent Server."""
+        where = (self.graph or "").rpartition(":")[0]
+        return Path(where) if where.endswith(".json") else None
+
+    @property
     def modes(self) -> list[str]:
-        default = [OWN_MODE] if self.command else list(MODES)
+        default = [OWN_MODE] if self.command or self.entry else list(MODES)
         return list(dict.fromkeys(map(str, self.durability or default)))
 
     def services_under(self, faults: Iterable[Fault]) -> dict[str, Service]:
         """Its own, its project's files, and any that a graph has anyway and these faults name."""
-        implied = self.registry.implied if self.graph else {}
+        implied = self.registry.implied if self.target else {}
         named = (name for fault in faults for name in fault.service_names if name in implied)
         more = {name: implied[name](kind=name) for name in named if name not in self.services}
         return (

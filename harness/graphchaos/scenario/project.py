@@ -8,10 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from graphchaos.formats.values import Invalid, suggest
+from graphchaos.history.secret_names import is_secret_setting
 from graphchaos.scenario import portable
 
 MANIFEST = "langgraph.json"
 PROJECT_FILE = "chaos.yaml"
+ROOT_MARKS = (MANIFEST, "pyproject.toml", PROJECT_FILE)
+_MANIFEST_SHAPES = (
+    ("graphs", dict, "an object"),
+    ("dependencies", list, "a list"),
+    ("store", dict, "an object"),
+)
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -44,6 +51,14 @@ def anchor(reference: str, folder: Path) -> str:
     return f"{existing(where, folder)}:{name}"
 
 
+def anchor_entry(entry: str, folder: Path) -> str:
+    if entry.strip().endswith(".py"):
+        return str(existing(entry.strip(), folder))
+    if split_reference(entry)[0].endswith(".json"):
+        raise Invalid(f"{MANIFEST} lists graphs. Name one with 'graph'.")
+    return anchor(entry, folder)
+
+
 def existing(path: str, folder: Path) -> Path:
     file = locate(path, folder)
     if not file.is_file():
@@ -59,29 +74,54 @@ def read_manifest(file: Path) -> dict[str, Any]:
         raise Invalid(f"{file} cannot be read as JSON: {error}") from None
     if not isinstance(manifest, dict):
         raise Invalid(f"{file} should hold a JSON object")
-    for key, kind, shape in (("graphs", dict, "an object"), ("dependencies", list, "a list")):
+    for key, kind, shape in _MANIFEST_SHAPES:
         if not isinstance(manifest.get(key) or kind(), kind):
             raise Invalid(f"{file}: '{key}' should be {shape}")
     return manifest
 
 
 def resolve_graph(reference: str) -> str:
-    """Follows a langgraph.json reference to the file or module that it names."""
+    """Follows a langgraph.json reference to the file or module that it names.
+
+    A script gets an empty name, so that every reference has the form `where:name`.
+    """
+    if reference.endswith(".py"):
+        return f"{reference}:"
     where, name = split_reference(reference)
     if not where.endswith(".json"):
         return reference
     graphs = read_manifest(Path(where)).get("graphs") or {}
     if name not in graphs:
         raise Invalid(f"{where} has no graph '{name}'. {suggest(name, graphs)}")
-    entry = graphs[name]
-    return anchor(str(entry.get("path") if isinstance(entry, dict) else entry), Path(where).parent)
+    return anchor(listed_path(graphs[name]), Path(where).parent)
 
 
-def default_root(graph: str | None, scenario_folder: Path) -> Path:
-    where = split_reference(graph)[0] if graph else ""
+def listed_path(listed: Any) -> str:
+    """langgraph.json gives a graph as its path, or as an object that has one."""
+    return str(listed.get("path") if isinstance(listed, dict) else listed)
+
+
+def manifest_variables(file: Path) -> dict[str, str]:
+    """Those that its `env` states in place. A real key is left out, as it is from `.env`."""
+    stated = read_manifest(file).get("env") if file.is_file() else None
+    pairs = stated.items() if isinstance(stated, dict) else ()
+    return {name: str(value) for name, value in pairs if not is_secret_setting(name)}
+
+
+def store_index(file: Path) -> dict[str, Any] | None:
+    """The manifest's `store.index`, with the file of its `embed` made absolute."""
+    index = (read_manifest(file).get("store") or {}).get("index")
+    if not isinstance(index, dict):
+        return None
+    embed = str(index.get("embed"))
+    return index | ({"embed": anchor(embed, file.parent)} if ".py:" in embed else {})
+
+
+def default_root(target: str | None, scenario_folder: Path) -> Path:
+    where = target if target and target.endswith(".py") else (target or "").rpartition(":")[0]
     start = Path(where).parent if is_file(where) else scenario_folder
     for folder in (start, *start.parents):
-        if any((folder / mark).is_file() for mark in (MANIFEST, "pyproject.toml", PROJECT_FILE)):
+        if any((folder / mark).is_file() for mark in ROOT_MARKS):
             return folder
     return start
 

@@ -1,14 +1,36 @@
-"""`${…}` in a scenario's values."""
+"""Variables: those that a scenario sets, and `${…}` in its values."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Annotated, Any
 
-EXPANDED_KEYS = ("env", "command", "input", "inputs", "config", "context")
+from pydantic import AfterValidator, BeforeValidator
+
+from graphchaos.formats.values import Invalid
+
+EXPANDED_KEYS = ("env", "command", "headers", "input", "inputs", "config", "context")
 SERVER_PARTS = ("url", "host", "port", "user", "password", "database")
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[^=\0\s]+", name):
+        raise Invalid(f"{name!r} cannot name a variable")
+    return name
+
+
+def _variable_text(value: Any) -> Any:
+    if isinstance(value, str) and "\0" in value:
+        raise Invalid("a value cannot hold a NUL character")
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else value
+
+
+Variables = dict[
+    Annotated[str, AfterValidator(_variable_name)],
+    Annotated[str, BeforeValidator(_variable_text, json_schema_input_type=Any)],
+]
 
 
 def expand(value: Any, lookup: Callable[[str], str]) -> Any:

@@ -75,7 +75,12 @@ def candidates(
     services = reach.scenario.services_under(faults) if reach.scenario else {}
     # A write that no service names gets kills around it, but no faults of its own.
     unnamed = reach.scenario.project_service if reach.scenario else None
-    arrivals = [each for each in _arrivals(history, reached, unnamed) if each.point.t > after_s]
+    setup = reach.scenario.setup_turns if reach.scenario else set()
+    arrivals = [
+        each
+        for each in _arrivals(history, reached, unnamed)
+        if each.point.t > after_s and each.point.turn not in setup
+    ]
     order = {id(point): index for index, point in enumerate(reached)}
     survey = Survey(
         history,

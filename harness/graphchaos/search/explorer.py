@@ -47,8 +47,8 @@ async def explore_scenarios(
     if search.depth not in (1, 2):
         raise UsageError("--depth is 1 or 2")
     session = Session("explore", scenarios, options, progress)
-    if search.drain and any(scenario.command for scenario in session.scenarios):
-        raise UsageError("--drain needs a graph. A command handles SIGTERM itself.")
+    if search.drain and not all(scenario.graph for scenario in session.scenarios):
+        raise UsageError("--drain needs a graph. A command or an entry handles SIGTERM itself.")
     explorers = [_Explorer(session, scenario, search) for scenario in session.scenarios]
 
     async def work() -> None:

@@ -25,7 +25,7 @@ from graphchaos.search.references import SecretReferences
 from graphchaos.terminal.text import printable, short_path
 
 _ONE_LINE = 80
-_WITH_PATHS = ("graph", "root", "plugins", "services", "expect", "faults")
+_WITH_PATHS = ("graph", "entry", "root", "plugins", "services", "expect", "faults")
 
 
 async def save_smallest(
@@ -66,8 +66,8 @@ def _as_yaml(
 ) -> str:
     """Its paths start from the project, `home`, so that it can be committed as it is."""
     keys = scenario.as_written()
-    if scenario.graph in scenario.paths and scenario.root == str(
-        project.default_root(scenario.graph, home)
+    if scenario.target in scenario.paths and scenario.root == str(
+        project.default_root(scenario.target, home)
     ):
         del keys["root"]
     check = scenario.registry.checks.get(cause.finding.check)

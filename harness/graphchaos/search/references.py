@@ -14,7 +14,7 @@ from graphchaos.scenario.document import read_document
 from graphchaos.scenario.extends import inherit, reference_to, value_at
 
 # These hold only paths, and names that the scenario gives to services and checks.
-_OUR_OWN = ("graph", "plugins", "root", "observe", "allow")
+_OUR_OWN = ("graph", "entry", "plugins", "root", "observe", "allow")
 
 
 class SecretReferences:

@@ -61,7 +61,7 @@ class Search:
         if not self.deploy_from:
             return None
         if scenario.graph is None:
-            raise UsageError("--from needs a graph, not a command")
+            raise UsageError("--from needs a graph, not a command or an entry")
         try:
             project.resolve_graph(old := project.anchor(self.deploy_from, Path.cwd()))
         except Invalid as error:

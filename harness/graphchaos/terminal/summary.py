@@ -26,9 +26,10 @@ def print_run(out: Console, run: Run, folder: Path) -> None:
     for exploration in run.explorations:
         tables.print_crash_map(out, exploration, run, folder)
     _print_tallies(out, run)
-    if run.guesses:
-        out.print(styled("\nGuessed", "bold"))
-        for line in _first(run.guesses):
+    for title, lines in (("Tested", run.tested), ("Guessed", run.guesses)):
+        if lines:
+            out.print(styled(f"\n{title}", "bold"))
+        for line in _first(lines):
             out.print(styled(f"  {line}"), soft_wrap=True)
     _print_tokens(out, run)
     if run.comparison:

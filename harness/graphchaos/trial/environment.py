@@ -41,7 +41,7 @@ def scenario_variables(scenario: Scenario, authority_file: Path) -> dict[str, st
     hosts = (host for service in scenario.services.values() for host in service.host_names)
     if "HF_HUB_CACHE" in _model_caches() and "huggingface" not in f"{[*hosts, *scenario.allow]}":
         found["HF_HUB_OFFLINE"] = "1"  # It would ask whether each cached model is up to date.
-    return found
+    return found | (project.manifest_variables(scenario.manifest) if scenario.manifest else {})
 
 
 def _model_caches() -> dict[str, str]:
@@ -63,7 +63,7 @@ def recipe(scenario: Scenario, authority_file: Path) -> Recipe:
     }
     python = interpreter.guest(scenario.python)
     return Recipe(
-        graph=project.resolve_graph(scenario.graph or ""),
+        graph=project.resolve_graph(scenario.target or ""),
         fast=scenario.clock == "fast",
         basics=tuple(basics(python).items()),
         python=python,

@@ -1,10 +1,11 @@
-"""A worker: our own process, which loads the user's graph."""
+"""A worker: our own process, which loads the user's graph or entry."""
 
 from __future__ import annotations
 
 import asyncio
 import functools
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +38,7 @@ class Thread:
     askers: dict[str, str] = field(default_factory=dict)
     questions: protocol.Questions = field(default_factory=protocol.Questions)
     graph: Graph | None = None
+    take_cookies: Callable[[list[str]], None] = lambda _: None
     delegated: set[tuple[str, str | None]] = field(default_factory=set)  # Service, fingerprint.
 
 
@@ -57,7 +59,8 @@ class GraphProcess(AgentProcess):
         self._answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self._channel_clients: list[ChannelClient] = []
         self._leftovers = LeftoverWait(trial, self)
-        self._has_had_a_turn = False
+        # An app may start work of its own, such as that which it had accepted before a restart.
+        self._may_have_work = trial.scenario.entry_kind == "app"
         self._held: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
         self._lines: dict[int, asyncio.Future[str | None]] = {}  # By the thread that was asked of.
         self._put_off: dict[str, list[FaultState]] = {}  # By the point at which they strike.
@@ -145,13 +148,13 @@ class GraphProcess(AgentProcess):
         self.tell(protocol.RunTurn(turn, input, takeover and turn in heads, heads.get(turn)))
         return await self._next_answer()  # type: ignore[no-any-return]
 
-    async def reopen(self, turn: int, fault: TurnFault) -> events.TurnEnded | None:
+    async def reopen(self, turn: int, input: Any, fault: TurnFault) -> events.TurnEnded | None:
         index = self.trial.injector.state(fault).index
-        self.tell(protocol.ReopenTurn(turn, self._thread.heads.get(turn), index))
+        self.tell(protocol.ReopenTurn(turn, self._thread.heads.get(turn), index, input))
         return await self._next_answer()  # type: ignore[no-any-return]
 
     async def await_leftovers(self, *, last: bool) -> str | None:
-        return await self._leftovers.run(last=last) if self.alive and self._has_had_a_turn else None
+        return await self._leftovers.run(last=last) if self.alive and self._may_have_work else None
 
     async def held_up(self, since: float) -> str | None:
         self.tell(protocol.AskHeld(since))
@@ -226,10 +229,10 @@ class GraphProcess(AgentProcess):
         elif isinstance(event, events.TurnStarted) and event.how == "input":
             self._thread.questions.forget(event.turn)
         elif isinstance(event, events.TurnCancelled):
-            self._has_had_a_turn = True
+            self._may_have_work = True
             self._answer.set_result(None)
         elif isinstance(event, events.ProcessReady | events.TurnEnded):
-            self._has_had_a_turn |= isinstance(event, events.TurnEnded)
+            self._may_have_work |= isinstance(event, events.TurnEnded)
             self._answer.set_result(event)
 
     def _on_notice(self, message: Any) -> None:
@@ -263,6 +266,8 @@ class GraphProcess(AgentProcess):
                 self._distrust(message)
             case protocol.TurnHead():
                 self._thread.heads[trial.turn] = message.checkpoint
+            case protocol.CookiesSet():
+                self._thread.take_cookies(message.headers)
             case protocol.Held():
                 self._held.set_result(message.what)
             case protocol.SourceLine():

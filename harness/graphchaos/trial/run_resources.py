@@ -89,7 +89,7 @@ async def open_run_resources(
         launcher = Launcher(isolation, str(scratch), warn)
         stack.push_async_callback(launcher.close)
         # First, so that the templates import LangGraph while the rest is set up.
-        for scenario in [each for each in scenarios if each.graph][:1]:
+        for scenario in [each for each in scenarios if each.target][:1]:
             launcher.warm(environment.recipe(scenario, scratch / "authority.pem"))
         opened = await asyncio.to_thread(open_network, network)
         stack.callback(opened.close)

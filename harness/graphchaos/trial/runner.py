@@ -18,12 +18,14 @@ from graphchaos.history.events import (
     TrialStarted,
     TurnAbandoned,
     TurnEnded,
+    TurnStarted,
 )
 from graphchaos.history.log import History
 from graphchaos.history.redact import Hidden, Redactor
 from graphchaos.plugin.faults import LinkFault, TurnFault
 from graphchaos.scenario.secrets import secrets_of
 from graphchaos.trial import inferred_traffic, race
+from graphchaos.trial.entry_caller import BACK_OFF_S, EntryCaller, UnusableInput
 from graphchaos.trial.graph_process import GraphProcess, Thread
 from graphchaos.trial.process import AgentProcess, CannotLoad
 from graphchaos.trial.run_resources import RunResources, TrialSpec
@@ -32,6 +34,7 @@ from graphchaos.trial.trial_resources import BeginAgain, TrialResources
 
 MOST_RESUMES = 3
 _LATE_REQUESTS_TIMEOUT_S = 30.0
+_RECOVERY_WAIT_S = (120.0, 2.0)  # For a restarted app to take up its work, and the most real time.
 _LONGEST_FAIR_WAIT_S = 3.0  # What we have held for less when the time is up was only in line.
 
 
@@ -65,6 +68,10 @@ class _Runner:
                 gate.screen = spec.observer.screen
         self._place = TrialResources(shared, spec, trial, stack)
         self._thread = Thread()
+        self._caller = EntryCaller(scenario, self._place.expand) if scenario.entry else None
+        if self._caller:
+            self._thread.take_cookies = self._caller.take_cookies
+        self._queued: list[bool] = []  # Runs that wait their turn: whether each has the input.
         self._process: AgentProcess | None = None
         self._input: Any = None
         self._in_turn = False
@@ -167,30 +174,69 @@ class _Runner:
                 self._stop_deadline()  # The pause is the scenario's time, not the agent's.
                 await trial.sequencer.sleep(scenario.pause)
                 self._run_deadline()
-            trial.turn, self._input = turn, self._place.expand(input)
+            trial.turn = turn
             if turn > 1:
                 due = trial.injector.arrive(points.BETWEEN_TURNS)
                 await trial.arrivals.strike(due, self._process)
             await trial.injector.begin_turn(turn)
-            returned = await self._run_turn(turn)
+            returned = self._prepare(input) and await self._run_turn(turn)
             for fault in trial.faults:
                 if (
                     returned
                     and isinstance(fault, TurnFault)
+                    and fault.follows_the_turn
                     and (fault.turn or len(scenario.turns)) == turn
                 ):
+                    await self._let_work_finish()
+                    if fault.restarts_first and self._process:
+                        await self._retire(self._process)
                     returned = await self._run_turn(turn, fault)
             if not returned and (scenario.on_error != "continue" or trial.in_doubt):
                 break
-            if self._process and turn < len(scenario.turns):
-                self._stop_deadline()
-                await self._process.await_leftovers(last=False)
-                self._run_deadline()
+            if turn < len(scenario.turns) or scenario.entry_kind == "app":
+                await self._let_work_finish()
         self._stop_deadline()
-        if self._process:
-            # A doubt would hide that the turn failed.
-            ending_is_judged = any(check.needs_evidence for check in scenario.expect.enabled())
+        # A doubt would hide that the turn failed.
+        ending_is_judged = any(check.needs_evidence for check in scenario.expect.enabled())
+        while self._process:
             await self._retire(self._process, doubt=returned or not ending_is_judged)
+            if not await self._restart_the_app():
+                break
+
+    def _prepare(self, input: Any) -> bool:
+        """False if the input cannot be sent, which is then the turn's error."""
+        try:
+            self._input = (self._caller.prepare if self._caller else self._place.expand)(input)
+        except UnusableInput as why:
+            error = f"input {self._trial.turn} could not be sent: {why}"
+            if not self._trial.faults and self._scenario.on_error != "continue":
+                self._trial.doubt("unusable_input", error)
+            self._trial.record(TurnStarted(how="input"))
+            self._trial.record(TurnEnded(error=error))
+            return False
+        return True
+
+    async def _let_work_finish(self) -> None:
+        """Waits for what a turn has left running. The trial's timeout stands still meanwhile."""
+        while self._process:
+            self._stop_deadline()
+            await self._process.await_leftovers(last=False)
+            self._run_deadline()
+            if not await self._restart_the_app():
+                break
+
+    async def _restart_the_app(self) -> bool:
+        """A server that is killed after its reply is started again, though nobody calls it."""
+        if self._scenario.entry_kind != "app" or not (self._process and self._process.struck):
+            return False
+        try:
+            await self._live_process()
+        except CannotLoad as error:
+            self._did_not("restart", error)
+            return False
+        self._stop_deadline()
+        await self._trial.sequencer.skip(*_RECOVERY_WAIT_S)
+        return True
 
     async def _retire(self, process: AgentProcess, *, doubt: bool = True) -> None:
         """Stops it once its work is done. The trial's timeout stands still meanwhile."""
@@ -204,8 +250,10 @@ class _Runner:
 
     async def _run_turn(self, turn: int, reopened_by: TurnFault | None = None) -> bool:
         """True if its last attempt returned, or if the caller gave it up for the next."""
-        takeover, resumes, on_error = False, 0, self._scenario.on_error
+        takeover, resumes = False, 0
+        on_error: str = self._scenario.on_error
         while True:
+            was_sent_before = takeover or reopened_by is not None
             ended = await self._attempt(turn, takeover=takeover, reopened_by=reopened_by)
             takeover, reopened_by = True, None
             healed = await self._trial.injector.heal()
@@ -219,6 +267,8 @@ class _Runner:
                 takeover = False
             if ended is None:
                 continue
+            if self._caller:
+                on_error = await self._after_a_reply(ended, was_sent_before, resumes)
             if ended.error is None:
                 return True
             if (
@@ -230,6 +280,24 @@ class _Runner:
             resumes += 1
             if self._process and on_error == "resume":
                 await self._retire(self._process)
+
+    async def _after_a_reply(self, ended: TurnEnded, was_sent_before: bool, tries: int) -> str:
+        """Returns what an entry's caller does about an error, in the words of `on_error`."""
+        assert self._caller is not None
+        scenario = self._scenario
+        is_stated = "on_error" in scenario.model_fields_set
+        on_error = scenario.on_error if is_stated else "retry"
+        is_last = tries == MOST_RESUMES or on_error not in ("resume", "retry")
+        resends = self._caller.take_reply(
+            ended, was_sent_before=was_sent_before, is_last_try=is_last
+        )
+        if scenario.entry_kind == "script" and self._process:
+            await self._retire(self._process)  # Each run of a script is a process.
+        if resends and not is_last:
+            self._stop_deadline()
+            await self._trial.sequencer.skip(*BACK_OFF_S[tries])
+            self._run_deadline()
+        return on_error if resends else "fail"
 
     async def _attempt(
         self, turn: int, *, takeover: bool, reopened_by: TurnFault | None
@@ -244,9 +312,11 @@ class _Runner:
             return self._did_not("restart", error)
         self._in_turn, process.is_cancelling, process.abandons_the_turn = True, False, False
         if reopened_by and isinstance(process, GraphProcess):
-            ended = await process.reopen(turn, reopened_by)
+            ended = await process.reopen(turn, self._input, reopened_by)
         else:
             ended = await process.run_turn(turn, self._input, takeover=takeover)
+        while self._queued and ended and not ended.error:
+            ended = await process.run_turn(turn, self._input, takeover=not self._queued.pop(0))
         self._in_turn = False
         if process.is_cancelling and process.alive:
             return await self._after_cancelling(process, ended)
@@ -322,6 +392,8 @@ class _Runner:
         first = self._process
         if first is None or not self._in_turn:
             return self._doubt_race("the first was not in a turn at that point")
+        if self._scenario.manifest:  # The Agent Server has one run of a thread going at a time.
+            return self._queued.append(from_its_input)
         try:
             second = await self._start_process()
         except CannotLoad as error:
@@ -329,7 +401,7 @@ class _Runner:
             self._trial.doubt("no_second_worker", f"the second worker did not start: {error}")
             return None
         # A command's tasks cannot be seen, and a second input makes tasks of its own.
-        if isinstance(second, GraphProcess) and not from_its_input:
+        if self._scenario.graph and not from_its_input:
             self._races.append((self._trial.turn, first.number, second.number))
         await second.run_turn(self._trial.turn, self._input, takeover=not from_its_input)
         return await self._retire(second)

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from graphchaos.formats import confines
 from graphchaos.formats.confines import SQLITE_SIDECARS, TEMP_FOLDERS, Confines
-from graphchaos.formats.protocol import Job
+from graphchaos.formats.protocol import AgentServer, Job
 from graphchaos.history.events import Doubt
 from graphchaos.trial.confinement import addresses, levels, syscalls
 from graphchaos.trial.confinement.caller import SyscallAnswer
@@ -148,6 +148,7 @@ class Sandbox:
             confines=self.limits,
             env=self.variables(job.env),
             root=self.limits.workplace,
+            server=job.server and AgentServer(self.moved(job.server.index)),
             probes=[dataclasses.replace(p, settings=self.moved(p.settings)) for p in job.probes],
             **{key: self.moved(getattr(job, key)) for key in keys},
         )

@@ -147,6 +147,15 @@ class Sequencer:
     async def sleep(self, seconds: float) -> None:
         await self.wait(self.timer(seconds))
 
+    async def skip(self, seconds: float, most_real_s: float) -> None:
+        """Sleeps that long where the clock can jump, and otherwise only for a short while."""
+        timer = self.timer(seconds)
+        impatient = self._loop.call_later(most_real_s, _resolve, timer)
+        try:
+            await self.wait(timer)
+        finally:
+            impatient.cancel()
+
     def pause_timers(self) -> None:
         """Those that are set now. The clock itself goes on, since the agent can read it."""
         now = self.now()

@@ -37,7 +37,7 @@ def plan(job: Job, thread: str, per_trial: set[str], alias_ports: list[int]) -> 
     # The graphs of one file share its import.
     alike = common | {"graph": common["graph"].rpartition(":")[0]}
     return Plan(
-        key=(repr(alike), level),
+        key=(repr(alike), level, job.entry),
         place=(repr([alike[name] for name in ("graph", "import_path")]), level),
         env=common["env"],
         graph=common["graph"],

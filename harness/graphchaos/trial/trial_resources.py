@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from graphchaos.databases.base import Lease
-from graphchaos.formats.protocol import SEAL_VARIABLE, Job, ProbeOrder
+from graphchaos.formats.protocol import SEAL_VARIABLE, AgentServer, Job, ProbeOrder
 from graphchaos.gate.front import TlsFront
 from graphchaos.gate.http import Listener
 from graphchaos.history.events import Doubt
@@ -78,8 +78,8 @@ class TrialResources:
 
     async def set_up(self, ports: dict[str, int] | None = None) -> None:
         """`ports` are where clients find the services. Default: any free ones."""
-        forks = self._scenario.graph and self.shared.launcher.forks(self.recipe)
-        aliased = bool(forks) and self._scenario.graph not in self.shared.aliases.passed
+        forks = self._scenario.target and self.shared.launcher.forks(self.recipe)
+        aliased = bool(forks) and self._scenario.target not in self.shared.aliases.passed
         os.makedirs(self._values["tmp"])
         self._stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
         if self._scenario.confine:
@@ -145,12 +145,13 @@ class TrialResources:
             self._per_trial |= {key for key in given if address in given[key] and not aliased}
 
     def _needs_true_ports(self) -> None:
-        self.shared.aliases.passed.add(str(self._scenario.graph))
+        self.shared.aliases.passed.add(str(self._scenario.target))
         self._trial.sequencer.fail(BeginAgain())
 
     def stock(self, job: Job) -> tuple[Stock, Most]:
         """The templates for a process, and how much it may find loaded."""
         is_alone = self.spec.debugger or template_plan.needs_its_own_import(job, self.thread)
+        is_alone = is_alone or job.entry == "script"  # To import a script is to run it.
         # An import reads the calendar too.
         most: Most = "nothing" if job.shift_s else "libraries" if is_alone else "agent"
         if job.graph not in self._stocks:
@@ -222,8 +223,8 @@ class TrialResources:
         return await self._stack.enter_async_context(self.shared.databases.lease(kind, self.thread))
 
     async def checkpointer_was_used(self) -> bool:
-        """A graph's saver is on the server by construction. A command may have ignored it."""
-        if self._scenario.command is None or self._saver_lease is None:
+        """A graph's saver is on the server by construction. An app may have ignored it."""
+        if self._scenario.graph or self._saver_lease is None:
             return True
         kind = str(self._scenario.checkpointer)
         return await self.shared.databases.was_used(kind, self._saver_lease, self.thread)
@@ -351,7 +352,7 @@ class TrialResources:
         return self.spec.restart_later_s if process > 1 else 0.0
 
     def job(self, process: int, askers: dict[str, str]) -> Job:
-        scenario, trial = self._scenario, self._trial
+        scenario, trial, manifest = self._scenario, self._trial, self._scenario.manifest
         config = self.expand(scenario.config)
         config["configurable"] = (config.get("configurable") or {}) | {"thread_id": self.thread}
         job = Job(
@@ -384,6 +385,8 @@ class TrialResources:
             watched=trial.injector.watched(),
             directed=trial.sequencer.schedule is not None,
             lazy_writes=trial.injector.needs_lazy_writes(),
+            entry=scenario.entry_kind,
+            server=AgentServer(project.store_index(manifest)) if manifest else None,
             survey=not self.spec.faults and not self.spec.repeat,
         )
         return self.sandbox.confined(job) if self.sandbox else job

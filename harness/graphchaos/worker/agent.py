@@ -36,7 +36,9 @@ from graphchaos.formats.protocol import (
 from graphchaos.history.events import ProcessReady
 from graphchaos.worker.ahead.steps import Ahead
 from graphchaos.worker.base.patches import MovedTargetError
+from graphchaos.worker.entry.deliveries import Deliveries, Entry, open_entry
 from graphchaos.worker.graph import first_use, loading, savers, survey
+from graphchaos.worker.graph.runs import GraphRuns
 from graphchaos.worker.graph.turns import Drained, Turns
 from graphchaos.worker.order.holds import Hold, LoopHold, run_blocking
 from graphchaos.worker.probes.host import Host
@@ -104,9 +106,13 @@ class Agent:
             case CallReply():
                 worker.calls.deliver(command)
             case _:
-                self._orders.append(command)
-                if self._waiting:
-                    self._waiting.release()
+                self._queue(command)
+
+    def _queue(self, order: Any) -> None:
+        with self._worker.scheduler.lock:
+            self._orders.append(order)
+            if self._waiting:
+                self._waiting.release()
 
     def _frame_of(self, native_id: int) -> FrameType | None:
         # After a fork, `threading` still has the parent's id for the main thread.
@@ -122,6 +128,25 @@ class Agent:
         for probe in self._probes:
             if probe not in self._ahead.probes:
                 probe.install()
+        return self._load_entry() if job.entry else self._load_graph()
+
+    def _load_entry(self) -> None:
+        job = self._job
+        GraphRuns(self._worker, job)
+        target = None if job.entry == "script" else self._ahead.target(job.graph)
+        for probe in self._probes:
+            probe.on_entry(target)
+        entry = open_entry(self._worker, self._probes, job, target)
+        (asyncio.run if entry.is_async else run_blocking)(self._serve_entry(entry))
+
+    async def _serve_entry(self, entry: Entry) -> None:
+        async with entry.running(lambda: self._queue(Finish())):
+            ready = ProcessReady(invoke="async" if entry.is_async else "sync")
+            self._worker.scheduler.find_leftovers = self._worker.leftovers.find
+            await self._obey(Deliveries(self._worker, entry, self._probes), ready)
+
+    def _load_graph(self) -> None:
+        job = self._job
         target = self._ahead.target(job.graph)
         if job.invoke == "async":
             return asyncio.run(self._serve_made(lambda: loading.call_factory(target, job)))
@@ -149,11 +174,8 @@ class Agent:
                 self._probes,
                 is_async=is_async,
             )
-            if self._report_stale_template():
-                return
             if self._job.survey:
                 self._worker.channel.send(survey.shape(graph))
-            self._loaded = True
             ready = ProcessReady(
                 saver=type(graph.checkpointer).__name__,
                 volatile=savers.is_volatile(graph.checkpointer),
@@ -163,15 +185,24 @@ class Agent:
                 ],
                 unsaved=loading.unsaved_keys(graph),
             )
-            self._worker.channel.record(ready, flush=True)
-            while not isinstance(order := await self._next_order(is_async), Finish):
-                self._worker.scheduler.find_leftovers = None
-                await turns.run(order)
-                self._worker.scheduler.find_leftovers = self._worker.leftovers.find
-            self._worker.scheduler.find_leftovers = None
-            if self._job.survey:
-                modules = preload.libraries(self._job.package)
-                self._worker.channel.send(Surveyed(modules=modules + first_use.classes_used()))
+            await self._obey(turns, ready)
+
+    async def _obey(self, turns: Turns | Deliveries, ready: ProcessReady) -> None:
+        channel, scheduler = self._worker.channel, self._worker.scheduler
+        if self._report_stale_template():
+            return
+        self._loaded = True
+        channel.record(ready, flush=True)
+        while not isinstance(order := await self._next_order(ready.invoke == "async"), Finish):
+            scheduler.find_leftovers = None
+            await turns.run(order)
+            scheduler.find_leftovers = self._worker.leftovers.find
+        scheduler.find_leftovers = None
+        if self._job.entry == "script":  # Only now has it been imported.
+            self._report_stale_template()
+        if self._job.survey:
+            modules = preload.libraries(self._job.package)
+            channel.send(Surveyed(modules=modules + first_use.classes_used()))
 
     async def _next_order(self, is_async: bool) -> Any:
         while True:

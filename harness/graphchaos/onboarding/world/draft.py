@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -10,8 +11,10 @@ from typing import Any
 from graphchaos.formats.protocol import marked
 from graphchaos.onboarding.world.guesses import Guess, Place
 from graphchaos.onboarding.world.observation import Choice
+from graphchaos.onboarding.world.requests import Chain, Requests
 from graphchaos.onboarding.world.routes import GuessedRoute
 from graphchaos.plugin.registry import registry
+from graphchaos.scenario.entry import EntryKind
 
 _UNKNOWN_ROUTE = 0
 _MOST_STEPS = 200  # A guess that sends the graph round for ever should fail soon.
@@ -27,9 +30,11 @@ class Draft:
     seed: int
     confine: bool
     env: dict[str, str]
+    entry: EntryKind | None
+    requests: Requests  # Of an app.
     services: dict[str, dict[str, Any]] = field(default_factory=dict)  # Without routes.
     routes: list[GuessedRoute] = field(default_factory=list)
-    # By root: input, context, config, an answer's, or a route's number, which counts from 1.
+    # By root: input, context, config, an answer's, a route's number, or an operation's.
     data: dict[str | int, Guess] = field(default_factory=dict)
     askers: list[str] = field(default_factory=list)
     unused_fields: dict[str, Guess] = field(default_factory=dict)  # Of the input.
@@ -45,6 +50,9 @@ class Draft:
         for root, guess in list(self.data.items()):
             if root in roots:
                 yield from guess.alternatives((root,), self.seed)
+
+    def chain(self, choice: Choice) -> Chain:
+        return self.requests.every_operation() if choice.operations is None else choice.operations
 
     def keys(self, choice: Choice, called: Collection[str] | None = None) -> dict[str, Any]:
         """With `called`, the scenario to keep. Without, one whose replies can be followed."""
@@ -72,8 +80,23 @@ class Draft:
             "timeout": None if called is None else _AT_MOST,
             "seed": self.seed,
         }
-        stated = {key: value for key, value in keys.items() if value or key == "input"}
+        if self.entry:
+            keys = self._for_an_entry(keys, choice, following=called is None)
+        is_needed = not self.entry
+        stated = {
+            key: value for key, value in keys.items() if value or (key == "input" and is_needed)
+        }
         return stated | ({} if self.confine else {"confine": False})
+
+    def _for_an_entry(self, keys: dict[str, Any], choice: Choice, *, following: bool) -> Any:
+        keys = keys | {"config": None, "on_error": None}
+        if following:  # While guesses are being tried, to send an input again would teach nothing.
+            keys["on_error"] = "continue" if choice.operations is None else "fail"
+        if self.entry != "app":
+            return keys
+        value = functools.partial(self.value, choice=choice)
+        inputs = self.requests.inputs(self.chain(choice), value, following=following)
+        return {"inputs": inputs} | keys | {"input": None}
 
     def _is_in_env(self, service: str) -> bool:
         return f"${{{service}.url}}" in self.env.values()

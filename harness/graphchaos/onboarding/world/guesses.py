@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphchaos_fakes.openapi.calls import words
+from graphchaos.common.hints import words
 from graphchaos_fakes.values import value_for
 
 Place = tuple[Any, ...]  # A root, then keys, with 0 for any item of a list.
 Picks = Mapping[Place, Any]  # Values that differ from the first guess.
 
+MESSAGE = "Hello. Please take care of order A-17 for ada@example.com."
 _GOES_AHEAD = re.compile(
     r"(?i)y|yes|ok(ay)?|true|success(ful)?|succeeded|done|complete(d)?|finished|ready|paid|active"
     r"|approved?|accept(ed)?|confirm(ed)?|continue|proceed"
@@ -21,6 +22,10 @@ _FLAGS = {"is", "has", "can", "ok", "success", "approve", "approved", "confirm",
 _KINDS = {"int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
 _MOST_OPTIONS = 8
 _DEEPEST = 8
+
+
+def chat(text: str = MESSAGE) -> list[dict[str, str]]:
+    return [{"role": "user", "content": text}]
 
 
 @dataclass

@@ -15,7 +15,7 @@ from graphchaos.onboarding.world import code, hosts
 from graphchaos.onboarding.world.answers import answer_to
 from graphchaos.onboarding.world.dotenv import NO_SERVER, PLACEHOLDER
 from graphchaos.onboarding.world.draft import Draft, answer_root
-from graphchaos.onboarding.world.guesses import Guess
+from graphchaos.onboarding.world.guesses import MESSAGE, Guess, chat
 from graphchaos.onboarding.world.observation import Observation
 from graphchaos.onboarding.world.routes import route_of
 from graphchaos.plugin.registry import registry
@@ -24,15 +24,11 @@ from graphchaos.scenario.plugged import read_service
 from graphchaos.scenario.services import url_variable
 from graphchaos.trial.environment import basics
 
-MESSAGE = "Hello. Please take care of order A-17 for ada@example.com."
 _MOST_ROUTES = 200
+_MOST_ANSWERS = 4
 _AN_ADDRESS = re.compile(r"(^|_)(URL|URI|ENDPOINT|WEBHOOK|BASE)(_|$)")
 _A_NUMBER = re.compile(r"(^|_)(PORT|TIMEOUT|MAX|MIN|LIMIT|RETRIES|SECONDS|SIZE|COUNT)(_|$)")
 _SUBSCRIPTS = re.compile(r"""(?:\[(?:"[^"]*"|'[^']*')\])+""")
-
-
-def chat(text: str) -> list[dict[str, str]]:
-    return [{"role": "user", "content": text}]
 
 
 def known_services() -> dict[str, dict[str, Any]]:
@@ -46,7 +42,9 @@ def known_services() -> dict[str, dict[str, Any]]:
 
 def begin(draft: Draft) -> None:
     """A chat, and the keys of the known services: with those, a first run is likely to work."""
-    draft.data["input"] = Guess("object", {"messages": Guess(stated=[chat(MESSAGE)])})
+    draft.data["input"] = Guess(
+        "object", {} if draft.entry else {"messages": Guess(stated=[chat()])}
+    )
     for kind, settings in known_services().items():
         supplied = _set_by(kind, settings)
         draft.env = {n: v for n, v in draft.env.items() if v or n not in supplied}
@@ -56,6 +54,8 @@ def begin(draft: Draft) -> None:
 
 def learn(draft: Draft, seen: Observation, root: Path) -> None:
     _fields(draft, seen)
+    _requests(draft, seen)
+    _script_input(draft, seen)
     _questions(draft, seen)
     for (name, *keys), how, detail in seen.notes["used"]:
         if guess := draft.data.get(name):
@@ -67,7 +67,7 @@ def learn(draft: Draft, seen: Observation, root: Path) -> None:
     for error in seen.errors:
         _missing_key(draft, error)
         if re.search("No synchronous function|(?i:sync invocation)|Synchronous impl", error):
-            draft.invoke = "async"
+            draft.invoke = None if draft.entry else "async"
 
 
 def _fields(draft: Draft, seen: Observation) -> None:
@@ -76,13 +76,55 @@ def _fields(draft: Draft, seen: Observation) -> None:
     for root, fields in seen.notes["fields"]:
         for name, schema, is_needed in fields:
             is_chat = schema == "messages"
-            guess = Guess(stated=[chat(MESSAGE)]) if is_chat else Guess(schema=schema)
+            guess = Guess(stated=[chat()]) if is_chat else Guess(schema=schema)
             if is_needed or name == "messages":
                 draft.data.setdefault(root, Guess("object")).parts.setdefault(name, guess)
-            elif root == "input" and re.fullmatch(r"error(s|_log|_messages?)?", name):
+            elif (
+                root == "input"
+                and not draft.entry
+                and re.fullmatch(r"error(s|_log|_messages?)?", name)
+            ):
                 draft.error_log = name
             if root == "input" and name not in draft.data["input"].parts:
                 draft.unused_fields.setdefault(name, guess)
+
+
+def _requests(draft: Draft, seen: Observation) -> None:
+    if seen.notes["app"]:
+        draft.entry = "app"
+        draft.requests.take_operations(seen)
+        draft.requests.learn(seen)
+    for each in draft.requests.operations:
+        draft.data[each.number], draft.data[each.parameters_root] = each.body, each.parameters
+
+
+def _script_input(draft: Draft, seen: Observation) -> None:
+    if draft.entry != "script":
+        return
+    parts = draft.data["input"].parts
+    # A subcommand has a parser of its own, which a run reaches only once it names that command.
+    words = [
+        w for _, needed in seen.notes["arguments"] for e in needed for w in _argument(draft, *e)
+    ]
+    if not words and any(
+        re.search(r"argv\[\d.*IndexError", each, re.DOTALL) for each in seen.errors
+    ):
+        words = [*(parts["args"].stated[0] if "args" in parts else ()), "A-17"][:_MOST_ANSWERS]
+    if words:
+        parts["args"] = Guess(stated=[words])
+    typed = parts["stdin"].stated[0] if "stdin" in parts else ""
+    if any(doubt.reason == "terminal" for doubt in seen.history.of(events.Doubt)):
+        parts["stdin"] = Guess(stated=["yes\n" if seen.is_waiting else f"{MESSAGE}\n"])
+    elif typed and seen.is_waiting and typed.count("\n") < _MOST_ANSWERS:
+        parts["stdin"] = Guess(stated=[f"{typed}yes\n"])
+
+
+def _argument(draft: Draft, flag: list[str], name: str, kind: str, choices: list[str]) -> list[str]:
+    schema = {"type": {"int": "integer", "float": "number"}.get(kind, "string")}
+    return [
+        *flag,
+        choices[0] if choices else str(Guess(schema=schema).value(("", name), {}, draft.seed)),
+    ]
 
 
 def _questions(draft: Draft, seen: Observation) -> None:
@@ -229,6 +271,8 @@ def _missing_key(draft: Draft, traceback: str) -> None:
     line = lines[0] if lines else ""
     chains = (re.findall(r"\w+", chain) for chain in _SUBSCRIPTS.findall(line))
     keys = next((chain[: chain.index(key) + 1] for chain in chains if key in chain), [key])
+    if draft.entry:  # Its own code makes the graph's input and config.
+        return
     if "configurable" in line:
         draft.data.setdefault("config", Guess("object")).at((key,))
     elif keys[0] in draft.unused_fields and keys[0] not in input.parts:

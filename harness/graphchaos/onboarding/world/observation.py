@@ -11,7 +11,16 @@ from graphchaos.formats.protocol import Noted
 from graphchaos.formats.results import Graph
 from graphchaos.history import events
 from graphchaos.history.log import History
+from graphchaos.history.redact import Hidden
 from graphchaos.onboarding.world.guesses import Picks
+from graphchaos.onboarding.world.operations import Operation
+
+NO_GRAPH = "it ran no graph"
+DENIED = (401, 403)
+_LOGIN = (
+    "It needs a login that we cannot make. In chaos.yaml, set its secret under `env`, and add: "
+    'headers: {Authorization: "Bearer TOKEN"}'
+)
 
 
 @dataclass(frozen=True)
@@ -20,12 +29,16 @@ class Choice:
 
     variant: int = 0  # Of the models.
     picks: Picks = field(default_factory=dict)
+    operations: tuple[Operation, ...] | None = None  # An app's requests. None for all of them.
 
 
 @dataclass
 class Observation:
     choice: Choice
     written: str  # The scenario that ran.
+    operations: tuple[Operation, ...] = ()  # Those that it sent, by turn.
+    is_an_entry: bool = False
+    hidden: Hidden | None = None
     history: History = field(default_factory=lambda: History([]))
     graph: Graph | None = None
     load_error: str | None = None
@@ -43,12 +56,26 @@ class Observation:
         for doubt in self.history.of(events.Doubt):
             return doubt.message
         for end in self.history.of(events.TurnEnded):
+            if end.error and end.status in DENIED:
+                return f"{end.error.partition(': ')[0]}. {_LOGIN}"
             if end.error:
-                where = f" at {end.source}" if end.source else ""
-                return f"{end.node or 'it'} raised {end.error.splitlines()[0]:.300}{where}"
+                return _in_words(end)
+        for raised in self.history.of(events.GraphRaised):  # The entry has caught it.
+            return _in_words(raised)
         if any(end.timed_out for end in self.history.of(events.TrialEnded)):
             return "it did not end"
+        if self.is_an_entry and not self.history.of(events.GraphRun):
+            return NO_GRAPH
         return self._asked_twice()
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the last graph that an entry ran stopped at an interrupt."""
+        runs = self.history.of(events.GraphRun)
+        return any(stop.t > runs[-1].t for stop in self.history.of(events.GraphWaits))
+
+    def reply(self, end: events.TurnEnded) -> Any:
+        return self.hidden.reveal(end.state) if self.hidden else end.state
 
     def _asked_twice(self) -> str | None:
         """If our model has a tool do the very same thing again, that is not the agent's bug."""
@@ -69,6 +96,7 @@ class Observation:
     def errors(self) -> list[str]:
         """Tracebacks, with those that went to a model and no further."""
         ends = [e.traceback or e.error for e in self.history.of(events.TurnEnded) if e.error]
+        ends += (each.traceback for each in self.history.of(events.GraphRaised))
         tools = [text or error for _, error, text in self.notes["tool raised"]]
         return [*filter(None, [self.load_error]), *map(str, ends), *tools]
 
@@ -79,3 +107,12 @@ class Observation:
     @property
     def lines(self) -> set[tuple[str, int]]:
         return set(self.notes["line"])
+
+
+def _in_words(failure: events.TurnEnded | events.GraphRaised) -> str:
+    error, where = (
+        (failure.error or "").splitlines()[0],
+        f" at {failure.source}" * bool(failure.source),
+    )
+    who = "" if getattr(failure, "status", None) else f"{failure.node or 'it'} raised "
+    return f"{who}{error:.300}{where}"

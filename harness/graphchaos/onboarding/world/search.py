@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import secrets
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from graphchaos.common.errors import UsageError
 from graphchaos.history import events
+from graphchaos.history.log import History
 from graphchaos.history.redact import Redactor
 from graphchaos.onboarding.world import code, lessons, routes
 from graphchaos.onboarding.world.draft import Draft, answer_root
-from graphchaos.onboarding.world.guesses import Place
-from graphchaos.onboarding.world.observation import Choice, Observation
+from graphchaos.onboarding.world.guesses import MESSAGE, Place, chat
+from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
+from graphchaos.onboarding.world.requests import Requests
 from graphchaos.onboarding.world.target import Target
 from graphchaos.onboarding.world.text import with_paths
 from graphchaos.plugin.probes import Probe
@@ -29,6 +31,7 @@ _PROBE = Probe("graphchaos.worker.graph.discovery:install")
 MOST_RUNS = 200
 _MOST_LESSONS = 20  # For one choice. Each run that teaches something is followed by another.
 _MOST_VARIANTS = 40
+_MOST_BLOCKERS = 5
 _PATIENCE = 6  # Variants in a row that reach nothing new, while something is unreached.
 _SEVERAL_CALLS = "several tool calls in one reply"
 
@@ -43,11 +46,16 @@ class World:
     guesses: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # What a pass would say nothing about.
     obstacle: str | None = None  # Why no run came to its end.
+    requests: list[str] = field(default_factory=list)  # Of an app, those that ran a graph.
+    may_run_a_graph: bool = True  # False for an entry that turned out to have other work.
+    reached_every_node: bool = True
 
 
 async def work_out(shared: RunResources, target: Target, *, seed: int, confine: bool) -> World:
     """Raises `UsageError` if the graph cannot be loaded."""
-    return await _Search(shared, target, Draft(seed, confine, dict(target.env))).run()
+    headers = frozenset(str(name).lower() for name in target.stated.get("headers") or ())
+    draft = Draft(seed, confine, dict(target.env), target.entry, Requests(target.likely, headers))
+    return await _Search(shared, target, draft).run()
 
 
 class _Search:
@@ -64,34 +72,91 @@ class _Search:
             draft.services[name] |= {"path": settings["path"]} if "path" in settings else {}
 
     async def run(self) -> World:
+        draft = self._draft
         first = await self._settle(Choice())
         if first.load_error:
             raise UsageError(first.load_error)
-        self._is_news(first)
-        if first.obstacle:
-            await self._try_alternatives([first], until_one_ends=True)
-        start = next((each for each in self._tried if not each.obstacle), first)
-        await self._try_alternatives([start, *await self._try_variants(start)])
+        if draft.entry == "app" and self._target.stated.keys().isdisjoint({"input", "inputs"}):
+            first = await self._explore_requests(first)
+        else:
+            await self._explore(first)
         kept = await self._fewest()
-        draft = self._draft
         world = World(self._target, [draft.keys(k.choice, k.called) for k in kept], self._runs)
         world.guesses = list(self._guesses())
         if kept:
-            world.gaps = list(self._gaps(kept))
+            world.gaps = [*self._gaps(kept), *draft.requests.unreached()]
+            sent = (
+                each.name for seen in kept for each in seen.choice.operations or () if each.runs
+            )
+            world.requests = list(dict.fromkeys(sent))
+            reached = set[Hashable]().union(*(each.features for each in kept))
+            world.reached_every_node = self._nodes() <= reached
         else:
-            world.scenarios, world.obstacle = [draft.keys(Choice(), first.called)], first.obstacle
+            world.scenarios, world.obstacle = (
+                [draft.keys(first.choice, first.called)],
+                first.obstacle,
+            )
+            world.may_run_a_graph = first.obstacle != NO_GRAPH or bool(first.choice.operations)
         return world
+
+    async def _explore(self, first: Observation) -> None:
+        """Tries the other values and the models' other replies, from one run."""
+        self._is_news(first)
+        if first.obstacle:
+            await self._try_alternatives([first], until_one_ends=True)
+        start = next((each for each in self._like(first) if not each.obstacle), first)
+        await self._try_alternatives([start, *await self._try_variants(start)])
+
+    def _like(self, seen: Observation) -> list[Observation]:
+        return [each for each in self._tried if each.choice.operations == seen.choice.operations]
+
+    async def _explore_requests(self, every: Observation) -> Observation:
+        """`every` sent all of the app's requests. Returns the run to report if none ends."""
+        requests = self._draft.requests
+        for _ in range(_MOST_BLOCKERS):
+            if requests.leave_out_a_blocker(every):
+                every = await self._settle(Choice())
+        self._tried.clear()
+        firsts = []
+        for chain in requests.first_chains():
+            firsts.append(first := await self._settle(Choice(operations=chain)))
+            await self._explore(first)
+            ended = [each for each in self._like(first) if not each.obstacle]
+            for base in sorted(ended, key=lambda each: not each.is_waiting)[:1]:
+                for longer in list(requests.followers(chain, is_waiting=base.is_waiting)):
+                    seen = await self._settle(replace(base.choice, operations=longer))
+                    self._is_news(seen)
+                    await self._try_alternatives([seen])
+        if firsts:
+            return firsts[0]
+        # A route that refuses us may be the very one that runs the graph.
+        denied = [each for each in requests.operations if each.needs_a_login and each.reply is None]
+        every.choice, every.history = Choice(operations=tuple(denied[:1])), History([])
+        return await self._settle(every.choice) if denied else every
 
     async def _observe(self, choice: Choice, keys: dict[str, Any]) -> Observation:
         self._runs += 1
-        stated = {"name": self._target.name, "graph": self._target.reference}
-        scenario = build_scenario(stated | with_paths(self._target.completed(keys), Path()))
-        seen = Observation(choice, repr(keys))
+        target, draft = self._target, self._draft
+        stated = {"name": target.name} | target.head(Path()) | target.completed(keys)
+        scenario = build_scenario(with_paths(stated, Path()))
+        is_ours = target.stated.keys().isdisjoint({"input", "inputs"})
+        seen = Observation(
+            choice, repr(keys), draft.chain(choice) if is_ours else (), bool(draft.entry)
+        )
         try:
             observer = Observer(_PROBE, seen.hear, routes.beyond_guessing)
-            spec = TrialSpec(scenario, "sync", key=self._key, observer=observer)
+            spec = TrialSpec(
+                scenario,
+                scenario.modes[0] if draft.entry else "sync",
+                key=self._key,
+                observer=observer,
+            )
             recording = await run_trial(self._shared, spec)
-            seen.history, seen.graph = recording.history, recording.graph
+            seen.history, seen.graph, seen.hidden = (
+                recording.history,
+                recording.graph,
+                recording.hidden,
+            )
         except UsageError as error:
             seen.load_error = str(error)
         return seen
@@ -113,7 +178,10 @@ class _Search:
 
     def _features(self, seen: Observation) -> Iterator[Hashable]:
         yield "ends"
-        yield from (("node", each.node) for each in seen.history.of(events.NodeStarted))
+        starts = seen.history.of(events.NodeStarted)
+        yield from (("node", each.node) for each in starts if each.task != events.ENTRY_TASK)
+        for run in seen.history.of(events.GraphRun) if not seen.obstacle else ():
+            yield from (("sent", each.name) for each in seen.operations[run.turn - 1 : run.turn])
         yield from (("started", each.tool) for each in seen.history.of(events.ToolStarted))
         yield from (("returned", name) for (name,) in seen.notes["tool returned"])
         yield from (("asked", each.node) for each in seen.history.of(events.Interrupted))
@@ -141,14 +209,15 @@ class _Search:
         self._reached |= news | {(each, False) for each, _ in news}
         return bool(news)
 
+    def _nodes(self) -> set[Hashable]:
+        graphs = (each.graph for each in self._tried if each.graph)
+        return {("node", name) for graph in graphs for name in graph.all_nodes if "__" not in name}
+
     def _lacks_something(self) -> bool:
         ended = [each for each in self._tried if not each.obstacle]
         reached = set[Hashable]().union(*(each.features for each in ended))
-        graph = next((each.graph for each in self._tried if each.graph), None)
-        wanted: set[Hashable] = {"ends"}
-        if graph:
-            wanted |= {("node", n) for n in graph.all_nodes if "__" not in n}
-            wanted |= {("returned", name) for name in graph.tools}
+        tools = {("returned", n) for each in self._tried if each.graph for n in each.graph.tools}
+        wanted = {"ends", *self._nodes(), *tools}
         lines = set[code.Line]().union(*(each.lines for each in ended))
         return not wanted <= reached or not code.acts(self._root, lines).keys() <= lines
 
@@ -201,6 +270,9 @@ class _Search:
         draft = self._draft
         roots = {place[0] for place, _, _ in seen.notes["used"]} | {"input", "context"}
         roots |= {answer_root(node) for node, _ in seen.notes["question"]}
+        sent = [each for each in seen.operations if not each.takes_a_password]
+        roots |= {root for each in sent for root in (each.number, each.parameters_root)}
+        roots -= {each.number for each in seen.operations if each.takes_a_password}
         yield from list(draft.alternatives(roots))  # Trying one may change the draft.
         for name, guess in list(draft.unused_fields.items()):
             place = ("unused", name)
@@ -208,10 +280,24 @@ class _Search:
             for value in values + [value for _, value in guess.alternatives(place, draft.seed)]:
                 if self._lacks_something():
                     yield place, value
-        if "messages" in draft.data["input"].parts:
+        for place, say in self._what_the_user_says(seen)[:1]:
             for word in code.keywords(self._root, seen.lines):
                 if self._lacks_something():
-                    yield ("input", "messages"), lessons.chat(f"{word} {lessons.MESSAGE}")
+                    yield place, say(f"{word} {MESSAGE}")
+
+    def _what_the_user_says(self, seen: Observation) -> list[tuple[Place, Callable[[str], Any]]]:
+        """The places of the input that hold free text, each with what puts a text there."""
+        draft = self._draft
+        roots: list[str | int] = [each.number for each in seen.operations if each.runs] or ["input"]
+        found: list[tuple[Place, Callable[[str], Any]]] = []
+        for root in roots:
+            given = draft.value(root, seen.choice)
+            for name, value in given.items() if isinstance(given, dict) else ():
+                if name == "messages":
+                    found.append(((root, name), chat))
+                elif draft.entry and isinstance(value, str) and value.count(" ") > 1:
+                    found.append(((root, name), "{}\n".format if name == "stdin" else str))
+        return found
 
     async def _fewest(self) -> list[Observation]:
         """Those that add most, in turn. One that ran before the draft last changed runs again."""

@@ -7,12 +7,14 @@ from typing import Any
 
 from graphchaos.scenario.extends import MERGED_SECTIONS, services_by_name
 
+_INPUTS = {"input", "inputs"}
+
 
 def beside(keys: dict[str, Any], stated: dict[str, Any], file: Path) -> dict[str, Any]:
     """The worked-out keys as a scenario that extends the file, and overrides nothing in it."""
     if stated.keys() <= {"assume"}:  # Every scenario gets those anyway.
         return keys
-    taken = {*stated, *(["input"] if "inputs" in stated else [])}
+    taken = {*stated, *(_INPUTS if stated.keys() & _INPUTS else ())}
     kept: dict[str, Any] = {"extends": file}
     for key, value in keys.items():
         if key == "services":

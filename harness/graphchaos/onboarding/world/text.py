@@ -63,7 +63,7 @@ def _entry(key: str, value: Any, indent: str) -> list[str]:
     if value and isinstance(value, dict) and (len(line) > _WIDEST or "routes" in value):
         inner = (_entry(name, item, f"{indent}  ") for name, item in value.items())
         return [f"{indent}{flow(key)}:", *(line for lines in inner for line in lines)]
-    if value and isinstance(value, list) and (len(line) > _WIDEST or key == "routes"):
+    if value and isinstance(value, list) and (len(line) > _WIDEST or key in ("routes", "inputs")):
         return [f"{indent}{flow(key)}:", *(f"{indent}  - {flow(item)}" for item in value)]
     return [line]
 

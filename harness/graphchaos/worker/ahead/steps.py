@@ -29,7 +29,7 @@ from graphchaos.worker.graph import first_use, loading
 from graphchaos.worker.probes.host import Host
 from graphchaos.worker.probes.unwatched import UnwatchedWrites
 from graphchaos.worker.startup import preload
-from graphchaos.worker.startup.importing import import_place, look_up
+from graphchaos.worker.startup.importing import import_place, resolve
 from graphchaos.worker.state import WorkerState
 
 
@@ -85,7 +85,7 @@ class Ahead:
         if job.confines and tempfile.tempdir and is_within(tempfile.tempdir, job.scratch):
             tempfile.tempdir = None
         preload.settle()
-        has_factory = loading.can_call_ahead(self._target)
+        has_factory = self._has_a_factory(job)
         return TemplateReport(True, has_factory=has_factory, variables=[*preload.variables_read])
 
     def _begin(self, job: Job) -> None:
@@ -108,11 +108,14 @@ class Ahead:
 
     def _load_graph(self, order: TemplateOrder, _: watch.Watch) -> None:
         self._pick(order)
-        if loading.can_call_ahead(self._target):
+        if self._has_a_factory(order.job):
             self._target = loading.compiled(self._target())
             if loading.is_factory(self._target):
                 raise TypeError("a worker would call this too")
         first_use.prepare_tools()
+
+    def _has_a_factory(self, job: Job) -> bool:
+        return not job.entry and loading.can_call_ahead(self._target)
 
     def _pick(self, order: TemplateOrder) -> None:
         target = self.target(f"{order.job.graph.rpartition(':')[0]}:{order.name}")
@@ -157,7 +160,7 @@ class Ahead:
         where, _, name = reference.rpartition(":")
         if name == self._name:
             return self._target
-        return getattr(*look_up(self._module or import_place(where), where, name))
+        return resolve(self._module or import_place(where), where, name)
 
     def _restore_seed(self) -> None:
         if self._random:

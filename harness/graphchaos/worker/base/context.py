@@ -29,6 +29,11 @@ class Task:
     questions: int = 0  # How often this attempt has called `interrupt`.
 
     @property
+    def is_entry(self) -> bool:
+        """It stands for an entry's own code. A graph that it runs is no subgraph."""
+        return not self.branch
+
+    @property
     def key(self) -> str:
         return "/".join(self.order)
 
@@ -101,3 +106,11 @@ def call_site() -> str | None:
             innermost = innermost or f"{code.co_filename}:{frame.f_lineno}"
         frame = frame.f_back
     return innermost or (task.source if task else None)
+
+
+def innermost_line(frame: FrameType | None = None) -> str | None:
+    """The user's line that is nearest to this call, or to that frame."""
+    frame = frame or sys._getframe(1)
+    while frame is not None and not is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else None

@@ -15,6 +15,8 @@ from langgraph.errors import GraphBubbleUp
 
 from graphchaos.history.json_data import describe, plain
 from graphchaos.worker.base import patches
+from graphchaos.worker.entry import needs as entry_needs
+from graphchaos.worker.entry import routes
 from graphchaos.worker.probes import needs
 from graphchaos.worker.probes.host import Host
 from graphchaos.worker.probes.tracked import Tracker
@@ -29,6 +31,7 @@ def install(host: Host, _: None) -> None:
     _watch_tools(tracker)
     _track_what_is_loaded(tracker)
     host.on_graph = functools.partial(_on_graph, tracker)
+    host.on_entry = functools.partial(_on_entry, host, tracker)
     host.on_input = lambda input: tracker.track(input, ("input",))
     host.on_answer = lambda node, answer: tracker.track(answer, (f"answer {node}",))
     host.on_question = lambda node, payload: tracker.tell("question", node, plain(payload))
@@ -43,6 +46,23 @@ def _on_graph(tracker: Tracker, graph: Any, options: dict[str, Any]) -> None:
         tracker.tell("used", ("input",), "schema", _schema(_first_parameter(graph)))
     tracker.tell("fields", "context", list(_fields(graph.context_schema, all_needed=True)))
     options["context"] = tracker.track(options["context"], ("context",))
+
+
+def _on_entry(host: Host, tracker: Tracker, entry: Any) -> None:
+    if entry is None:
+        entry_needs.watch_script(tracker)
+        host.on_input = lambda input: input
+    elif routes.is_app(entry):
+        entry_needs.watch_app(host, tracker, entry)
+    elif callable(entry):
+        hints, parameters = _hints(inspect.unwrap(entry)), inspect.signature(entry).parameters
+        fields = [
+            (name, _schema(hints.get(name)), each.default is each.empty)
+            for name, each in parameters.items()
+            if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+        ]
+        tracker.tell("fields", "input", fields)
+    needs.watch_lines(tracker)
 
 
 def _first_parameter(entrypoint: Any) -> Any:

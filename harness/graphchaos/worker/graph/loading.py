@@ -13,10 +13,11 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from graphchaos.formats.protocol import Job
-from graphchaos.worker.graph import savers
+from graphchaos.worker.graph import agent_server, savers
 from graphchaos.worker.startup.importing import LoadError
 
 _FORMS = "a StateGraph, a compiled graph, an @entrypoint, or a factory of one"
+_A_CONFIG = "(?i)config|^cfg|^_"
 
 
 def is_graph(value: Any) -> bool:
@@ -42,6 +43,8 @@ def compiled(made: Any) -> Any:
 
 def call_factory(target: Any, job: Job) -> Any:
     """A graph or context manager is returned as it is."""
+    if job.server:
+        agent_server.share_context(job)
     if not is_factory(target):
         return target
     parameters = list(inspect.signature(target).parameters.values())
@@ -51,7 +54,10 @@ def call_factory(target: Any, job: Job) -> Any:
     for parameter in required:
         if parameter.name in ("checkpointer", "saver"):
             given[parameter.name] = None  # `equip` gives the graph its saver.
-        elif re.search("config|^cfg|^_", f"{parameter.name} {parameter.annotation}", re.I):
+        elif job.server and agent_server.takes_runtime(parameter):
+            store = savers.sqlite_store(job)
+            given[parameter.name] = agent_server.ServerRuntime(store, job.context)
+        elif job.server or re.search(_A_CONFIG, f"{parameter.name} {parameter.annotation}"):
             given[parameter.name] = job.config
         else:
             problem = f"needs '{parameter.name}', but a factory is given only 'config'"
@@ -80,18 +86,21 @@ async def unwrap(made: Any, job: Job, stack: AsyncExitStack) -> Pregel[Any, Any,
 
 async def equip(graph: Any, job: Job, stack: AsyncExitStack, *, is_async: bool) -> None:
     """Gives the graph its saver and store, in place: the agent may hold the same object."""
-    has_saver = not isinstance(graph.checkpointer, bool | None)
+    has_saver, has_store = not isinstance(graph.checkpointer, bool | None), graph.store is not None
     for key, choice, has in (
         ("checkpointer", job.checkpointer, has_saver),
-        ("store", job.store, graph.store is not None),
+        ("store", job.store, has_store),
     ):
         if choice == "own" and not has:
             raise LoadError(f"'{key}: own', but {job.graph} was compiled without one")
+    if job.server:  # It puts in a saver and a store of its own.
+        has_saver = has_store = False
+        agent_server.share_context(job, graph)
     if (kind := job.checkpointer or ("own" if has_saver else "sqlite")) != "own":
         graph.checkpointer = await savers.open_saver(
             kind, job, stack, is_async=is_async, own=graph.checkpointer
         )
-    if (kind := job.store or ("own" if graph.store is not None else "sqlite")) != "own":
+    if (kind := job.store or ("own" if has_store else "sqlite")) != "own":
         graph.store = await savers.open_store(kind, job, stack, is_async=is_async)
 
 

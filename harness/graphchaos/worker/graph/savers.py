@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, closing
@@ -13,10 +15,11 @@ import aiosqlite
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
 from graphchaos.formats.protocol import Job
+from graphchaos.worker.graph import agent_server
 
 # What the kernel has taken survives a killed process. Only a power cut needs fsync.
 _NO_FSYNC = "PRAGMA synchronous=OFF"
@@ -57,21 +60,37 @@ class _SqliteStore(BaseStore):
 
     supports_ttl = True
 
-    def __init__(self, file: str) -> None:
-        self._file = file
+    def __init__(self, file: str, index: Any) -> None:
+        self._file, self._index = file, index
         self._lock = threading.Lock()
-        self._store: BaseStore | None = None
+
+    @functools.cached_property
+    def _items(self) -> BaseStore:
+        from langgraph.store.sqlite import SqliteStore
+
+        options: Any = {"check_same_thread": False, "isolation_level": None}
+        connection = sqlite3.connect(self._file, **options)
+        connection.execute(_NO_FSYNC)
+        return SqliteStore(connection)
+
+    @functools.cached_property
+    def _vectors(self) -> BaseStore:
+        """SQLite's own index is an extension, which many builds of Python cannot load."""
+        vectors = InMemoryStore(index=self._index)
+        saved = self._items.search((), limit=sys.maxsize)
+        vectors.batch([PutOp(item.namespace, item.key, item.value) for item in saved])
+        return vectors
 
     def batch(self, ops: Iterable[Any]) -> list[Any]:
         with self._lock:
-            if self._store is None:
-                from langgraph.store.sqlite import SqliteStore
+            return [self._run(op) for op in ops] if self._index else self._items.batch(ops)
 
-                options: Any = {"check_same_thread": False, "isolation_level": None}
-                connection = sqlite3.connect(self._file, **options)
-                connection.execute(_NO_FSYNC)
-                self._store = SqliteStore(connection)
-            return self._store.batch(ops)
+    def _run(self, op: Any) -> Any:
+        if isinstance(op, SearchOp) and op.query:
+            return self._vectors.batch([op])[0]
+        if isinstance(op, PutOp):
+            self._vectors.batch([op])
+        return self._items.batch([op])[0]
 
     async def abatch(self, ops: Iterable[Any]) -> list[Any]:
         return self.batch(ops)
@@ -81,12 +100,16 @@ async def open_store(kind: str, job: Job, stack: AsyncExitStack, *, is_async: bo
     if kind == "none":
         return None
     if kind == "memory":
-        return InMemoryStore()
+        return InMemoryStore(index=agent_server.store_index(job))
     if kind != "sqlite":
         from graphchaos.worker.graph import server_savers
 
         return await server_savers.open_store(job, stack, is_async=is_async)
-    return _SqliteStore(os.path.join(job.scratch, "store.sqlite"))
+    return sqlite_store(job)
+
+
+def sqlite_store(job: Job) -> BaseStore:
+    return _SqliteStore(os.path.join(job.scratch, "store.sqlite"), agent_server.store_index(job))
 
 
 def is_volatile(saver: Any) -> bool:

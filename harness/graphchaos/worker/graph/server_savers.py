@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from graphchaos.formats.protocol import Job
+from graphchaos.worker.graph import agent_server
 
 # The sync class, then the async one.
 _SAVERS = {
@@ -51,14 +52,21 @@ async def open_saver(
 
 async def open_store(job: Job, stack: AsyncExitStack, *, is_async: bool) -> Any:
     url = job.store_url or ""
-    return await _open(_STORES, url, stack, is_async=is_async, set_up=job.process == 1)
+    index, first = agent_server.store_index(job), job.process == 1
+    return await _open(_STORES, url, stack, is_async=is_async, set_up=first, index=index)
 
 
 async def _open(
-    classes: tuple[str, str], url: str, stack: AsyncExitStack, *, is_async: bool, set_up: bool
+    classes: tuple[str, str],
+    url: str,
+    stack: AsyncExitStack,
+    *,
+    is_async: bool,
+    set_up: bool,
+    **options: Any,
 ) -> Any:
     module, _, name = classes[is_async].partition(":")
-    opening = getattr(import_module(module), name).from_conn_string(url)
+    opening = getattr(import_module(module), name).from_conn_string(url, **options)
     opened = await stack.enter_async_context(opening) if is_async else stack.enter_context(opening)
     if set_up and hasattr(opened, "setup"):
         done = opened.setup()

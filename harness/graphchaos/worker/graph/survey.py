@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,6 +27,13 @@ def shape(graph: Any) -> Surveyed:
     survey.nodes = list(drawn.nodes)
     survey.edges = [(edge.source, edge.target, bool(edge.conditional)) for edge in drawn.edges]
     return survey
+
+
+def together(shapes: list[Surveyed]) -> Surveyed:
+    """The nodes and tools of all the graphs that an entry runs, with the first one's drawing."""
+    nodes = dict.fromkeys(name for each in shapes for name in each.all_nodes)
+    tools = sorted({name for each in shapes for name in each.tools})
+    return dataclasses.replace(shapes[0], all_nodes=list(nodes), tools=tools)
 
 
 def _nodes(graph: Any, prefix: str, outer: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:

@@ -34,7 +34,9 @@ class TaskWatcher:
         path = pregel_task.path
         is_call = len(path) > 2 and isinstance(path[1], tuple)
         # A `@task` belongs to its caller's graph. Any other task inside a task is in a subgraph.
-        graph = "" if parent is None else parent.graph if is_call else f"{parent.name}/"
+        graph = ""
+        if parent and not parent.is_entry:
+            graph = parent.graph if is_call else f"{parent.name}/"
         step = pregel_task.config["metadata"].get("langgraph_step", 0)
         place = self._worker.task_keys.place(
             pregel_task.id, step, pregel_task.name, _index(pregel_task)

@@ -5,8 +5,6 @@ Written once as coroutines. For a sync graph they never suspend, and no event lo
 
 from __future__ import annotations
 
-import errno
-import sqlite3
 from contextlib import closing
 from typing import Any
 
@@ -16,12 +14,11 @@ from langgraph.types import Command
 from graphchaos.formats.points import PLACEHOLDER_STEP, Point
 from graphchaos.formats.protocol import Job, NotReopened, ReopenTurn, RunTurn, TurnHead
 from graphchaos.history.events import Doubt, TurnCancelled, TurnEnded, TurnStarted
-from graphchaos.history.json_data import describe, plain
-from graphchaos.worker.base.context import Progress
+from graphchaos.history.json_data import plain
 from graphchaos.worker.graph.chunks import Chunks
 from graphchaos.worker.order.holds import HoldKind, LoopHold
+from graphchaos.worker.probes.failure import failure_of
 from graphchaos.worker.probes.host import Host
-from graphchaos.worker.startup.importing import users_traceback
 from graphchaos.worker.state import WorkerState
 from graphchaos.worker.turn.caller import Cancelled
 
@@ -72,12 +69,7 @@ class Turns:
         except Cancelled:
             self._worker.channel.record(TurnCancelled(), flush=True)
         except BaseException as error:
-            if _is_disk_trouble(error):
-                message = f"this machine's disk is full or failing: {describe(error)}"
-                self._worker.channel.record(Doubt(reason="disk", message=message))
-            for probe in self._probes:
-                probe.check_blame(error)
-            self._worker.channel.record(_failure(self._worker.progress, error), flush=True)
+            self._worker.channel.record(failure_of(self._worker, self._probes, error), flush=True)
         else:
             self._worker.breakers.in_state(self._state)
             self._worker.channel.record(TurnEnded(state=plain(self._state)), flush=True)
@@ -173,21 +165,3 @@ class Turns:
         first, *more = answers.values()
         by_id = self._worker.caller.answers_by_id or more or first is None or first == {}
         return Command(resume=answers if by_id else first)
-
-
-def _is_disk_trouble(error: BaseException) -> bool:
-    if isinstance(error, sqlite3.OperationalError) and not hasattr(error, "is_injected"):
-        return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-def _failure(progress: Progress, error: BaseException) -> TurnEnded:
-    text, source = users_traceback(error)
-    raiser = progress.raisers.get(id(error))
-    node = raiser[1] if raiser else getattr(error, "node", None)
-    return TurnEnded(
-        error=describe(error),
-        traceback=text[-8000:],
-        source=source,
-        node=node if isinstance(node, str) else None,
-    )

@@ -89,7 +89,8 @@ class WriteInterceptor:
         nested = [item for arg in args if isinstance(arg, list) for item in arg]
         earlier = [*args, *nested, *(getattr(owner, "_delta_write_futs", None) or ())]
         outer = CURRENT.get()
-        before = Point("checkpoint", f"{outer.name}:{step}" if outer else str(step), "before")
+        subject = f"{outer.name}:{step}" if outer and not outer.is_entry else str(step)
+        before = Point("checkpoint", subject, "before")
         after = [item for item in earlier if isinstance(item, _FUTURES)]
         return PendingWrite(before, True, after, _checkpoint_id(args))
 

@@ -28,7 +28,7 @@ class Branching:
         """Once a task has got its turn, all that were submitted with it are waiting too."""
         if task.has_siblings:
             return
-        running = self._progress.running.copy()
+        running = (each for each in self._progress.running.copy() if not each.is_entry)
         siblings = [each for each in running if each.branch[:-1] == task.branch[:-1]]
         # Calls of one subgraph that a node gathers are one branch, which has no order to choose.
         if len(parallel := {each.branch for each in siblings}) > 1:

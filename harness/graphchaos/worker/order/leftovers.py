@@ -33,6 +33,8 @@ class Leftovers:
         self.package = ""  # The graph's, which is the agent's code even if it is installed.
         # The agent's threads, tasks and timers → the line that started each.
         self._origins: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+        # An app's calls that have not returned → each one's handler. It may have replied already.
+        self.app_calls: dict[object, str] = {}
         # The timers of sleeps and timeouts → the task that each wakes.
         self._alarms: WeakKeyDictionary[asyncio.TimerHandle, int] = WeakKeyDictionary()
 
@@ -80,7 +82,9 @@ class Leftovers:
                 found += self._in_loop(loop.f_locals["self"])
             if not (loop and _is_polling(frames)) and not (wait and self._needs_waking(wait)):
                 found += self._in_thread(thread, wait, frames)
-        return found
+        # A background task may have none of the agent's lines on its stack.
+        unlisted = self.app_calls.copy().values() if all(each.endless for each in found) else ()
+        return [*found, *(Leftover("a background task", at, None, False) for at in unlisted)]
 
     def _in_thread(
         self, thread: threading.Thread, wait: Wait | None, frames: list[FrameType]

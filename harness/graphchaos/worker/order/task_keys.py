@@ -40,6 +40,11 @@ class TaskKeys:
         called.update(nodes := list(nodes))
         return {name: called[name] for name in nodes if called[name] > 1}
 
+    def graph_resumed(self, caller_id: str, nodes: Iterable[str]) -> None:
+        """The call that follows goes on with an earlier one, so its tasks keep their keys."""
+        called = self._attempts.setdefault(caller_id, _Attempt()).graphs
+        called -= Counter(nodes)
+
     def in_a_repeated_call(self, task_id: str, nth: int, index: int) -> None:
         # In front, so that one key starts with another only if it runs inside it.
         self._indexes[task_id] = f"{nth}-{index:04}"

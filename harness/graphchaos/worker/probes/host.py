@@ -26,12 +26,14 @@ class Host:
     def __init__(self, worker: WorkerState, order: ProbeOrder) -> None:
         self.worker, self.order = worker, order
         self.on_graph: Callable[[Any, dict[str, Any]], None] | None = None  # May add options.
+        self.on_entry: Callable[[Any], None] = lambda entry: None  # None for a script.
         self.on_input: Callable[[Any], Any] = lambda input: input
         self.on_question: Callable[[str, Any], None] = lambda node, payload: None
         self.on_answer: Callable[[str, Any], Any] = lambda node, answer: answer
         self.on_restart: Callable[[], None] = lambda: None  # Of its service, by a fault.
         self.on_error: Callable[[BaseException], None] = lambda error: None  # It left the graph.
         self.reopen: Reopening | None = None
+        self.doubles: Callable[[], bool] = lambda: False  # Whether this input comes twice at once.
         self._file: str | None = None  # Where an exception is the probe's mistake.
 
     def install(self) -> None:
@@ -66,9 +68,9 @@ class Host:
         self._file = None  # What it raises from now on may be the harm that it does.
         self.worker.channel.send(Fired(clock.now(), self.order.fault))
 
-    def begin_again(self, how: str) -> None:
+    def begin_again(self, how: str, call: str = "") -> None:
         self.fired()
-        self.worker.channel.record(TurnStarted(how=how))
+        self.worker.channel.record(TurnStarted(how=how, call=call))
 
     def doubt(self, message: str) -> None:
         self.worker.channel.record(Doubt(reason="probe", message=message), flush=True)

@@ -6,6 +6,7 @@ something else plays along, so that one run shows the whole shape.
 
 from __future__ import annotations
 
+import enum
 import operator
 import re
 import sys
@@ -39,6 +40,8 @@ class Tracker:
 
     def track(self, value: Any, place: Place) -> Any:
         made: Any
+        if isinstance(value, enum.Enum):
+            return value
         if isinstance(value, dict):
             made = Mapping({key: self.track(item, (*place, key)) for key, item in value.items()})
         elif isinstance(value, list):

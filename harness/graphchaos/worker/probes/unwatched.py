@@ -15,8 +15,8 @@ from typing import Any
 from graphchaos.formats.confines import INQUIRERS, is_bytecode, is_within, plain_command
 from graphchaos.formats.protocol import Job
 from graphchaos.history.events import Doubt, Outlet
-from graphchaos.worker.base import patches, stacks
-from graphchaos.worker.base.context import is_installed, is_users
+from graphchaos.worker.base import patches
+from graphchaos.worker.base.context import innermost_line, is_installed
 from graphchaos.worker.confinement import file_calls, logs
 from graphchaos.worker.probes import commits, origins
 from graphchaos.worker.probes.origins import Origin
@@ -198,8 +198,7 @@ class UnwatchedWrites:
             return self.program_line or next(
                 (task.source for task in self._worker.progress.running.copy()), None
             )
-        own = (each for each in stacks.of_thread(frame) if is_users(each.f_code.co_filename))
-        return next((f"{each.f_code.co_filename}:{each.f_lineno}" for each in own), None)
+        return innermost_line(frame)
 
 
 def _exists(name: str | None) -> bool:

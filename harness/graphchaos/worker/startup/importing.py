@@ -7,6 +7,7 @@ import importlib.util
 import re
 import sys
 import traceback
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,6 +17,7 @@ from graphchaos.worker.startup import preload
 
 _MACHINERY = (OURS, "<frozen", "<graphchaos>", importlib.__file__)
 _PLACED: dict[Path, Path] = {}  # What lies in a folder that we added to the path → its base.
+_REPLACED: list[ModuleType] = []  # Our own `__main__`, whose code is still running.
 
 
 class LoadError(Exception):
@@ -35,16 +37,40 @@ def import_place(where: str) -> ModuleType:
 
 
 def look_up(owner: Any, where: str, name: str) -> tuple[Any, str]:
+    """A step such as `Service()` is called, with no arguments."""
     *steps, last = name.split(".")
-    for index, step in enumerate((*steps, last)):
-        if not hasattr(owner, step):
-            from graphchaos.formats.values import suggest
-
-            public = [known for known in dir(owner) if not known.startswith("_")]
-            raise LoadError(f"{where} has no '{step}'. {suggest(step, public)}")
-        if index < len(steps):
-            owner = getattr(owner, step)
+    for step in steps:
+        owner = _take_step(owner, where, step)
+    _take_step(owner, where, last.removesuffix("()"))
     return owner, last
+
+
+def resolve(module: ModuleType, where: str, name: str) -> Any:
+    owner, last = look_up(module, where, name)
+    return _take_step(owner, where, last)
+
+
+def _take_step(owner: Any, where: str, step: str) -> Any:
+    if not hasattr(owner, name := step.removesuffix("()")):
+        from graphchaos.formats.values import suggest
+
+        public = [known for known in dir(owner) if not known.startswith("_")]
+        raise LoadError(f"{where} has no '{name}'. {suggest(name, public)}")
+    return getattr(owner, name) if name == step else getattr(owner, name)()
+
+
+def run_as_main(file: Path) -> None:
+    """As `python FILE` would, or `python -m` if the file lies in a package."""
+    package = file.relative_to(_place(file)).parent.parts
+    if str(file.parent) not in sys.path:
+        sys.path.insert(0 if not package else len(sys.path), str(file.parent))
+    loader = SourceFileLoader("__main__", str(file))
+    main = ModuleType("__main__")
+    vars(main).update(__file__=str(file), __loader__=loader, __package__=".".join(package))
+    _REPLACED.append(sys.modules["__main__"])
+    sys.modules["__main__"] = main
+    code: Any = loader.get_code("__main__")
+    exec(code, vars(main))
 
 
 def _place(file: Path) -> Path:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -15,6 +15,7 @@ class Caller:
     def __init__(self) -> None:
         self.answers_by_id = True
         self.withholds_answer = False
+        self.disconnect: Callable[[], object] | None = None  # How an entry's caller leaves.
         self._cancelling = False
         self._task: asyncio.Task[object] | None = None
 
@@ -36,6 +37,9 @@ class Caller:
 
     def cancel(self) -> None:
         """Cancels an async run's task. A sync one stops at the next edge of a task, or chunk."""
+        if self.disconnect:
+            self.disconnect()
+            return
         self._cancelling = True
         if task := self._task:
             task.get_loop().call_soon_threadsafe(lambda: self._task is task and task.cancel())

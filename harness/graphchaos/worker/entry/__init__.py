@@ -1,0 +1,1 @@
+"""Runs an app through its own entry: an ASGI app, a function or a script."""
