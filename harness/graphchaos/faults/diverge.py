@@ -55,7 +55,9 @@ class Diverge(RequestFault):
 
     def is_absent_from(self, durability: str, history: History) -> bool:
         asked = any(request.service == self.service for request in history.of(events.Request))
-        return asked and len(history.of(events.TurnStarted)) > history.events[-1].turn
+        was_killed = any(end.cause == "killed" for end in history.of(events.ProcessEnded))
+        ran_again = len(history.of(events.TurnStarted)) > history.events[-1].turn
+        return asked and (was_killed or ran_again)
 
     def explain(self, fired: events.FaultFired, first: Work, again: Work) -> Repetition | None:
         if not isinstance(first, events.Request) or not isinstance(again, events.Request):

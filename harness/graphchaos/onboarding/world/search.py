@@ -203,9 +203,10 @@ class _Search:
         return bool(settings and registry().services[settings["kind"]].is_model)
 
     def _is_news(self, seen: Observation) -> bool:
-        """Lines count here, since one more of them may be a step towards a node."""
+        """One more line, or one more clause of a condition, may be a step towards a node."""
         ended = not seen.obstacle
-        news = {(each, ended) for each in (*seen.features, *seen.lines)} - self._reached
+        uses = (repr(use) for use in seen.notes["used"])
+        news = {(each, ended) for each in (*seen.features, *seen.lines, *uses)} - self._reached
         self._reached |= news | {(each, False) for each, _ in news}
         return bool(news)
 
