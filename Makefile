@@ -6,10 +6,13 @@ TOXIPROXY := github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0
 export PATH := $(abspath $(BIN)):$(CURDIR)/.tools:$(PATH)
 unexport PYTHONDONTWRITEBYTECODE  # Each test process would compile its libraries again.
 
-.PHONY: demo test lint setup toxiproxy test-docker test-versions bench reference
+.PHONY: demo check test lint setup toxiproxy test-docker test-versions bench reference
 
 demo: $(VENV)/.core toxiproxy
 	$(BIN)/chaos run scenarios/rate_limit_all.yaml
+
+check: lint
+	$(BIN)/pytest -n auto --dist worksteal -q -m "not agent"
 
 test: lint toxiproxy
 	$(BIN)/pytest -n auto --dist worksteal -q -rs

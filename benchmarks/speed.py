@@ -105,6 +105,17 @@ def slow_import(folder):
     print(f"against {quick_s * 1000:.0f} ms: {slow_s / quick_s:.2f}x")
 
 
+def entry(folder):
+    alone = chain(folder, "twelve", durability="sync")
+    request = {"method": "POST", "path": "/orders"}
+    keys = {"entry": f"{HERE}/served.py:app", "input": request, "services": "payments"}
+    served = write_scenario(folder, "served", **keys)
+    rounds = [(one_more_kill(served)[0], one_more_kill(alone)[0]) for _ in range(3)]
+    served_s, alone_s = map(statistics.median, zip(*rounds, strict=True))
+    print(f"one more kill of an app: {served_s * 1000:.0f} ms,", end=" ")
+    print(f"against {alone_s * 1000:.0f} ms for its graph alone: {served_s / alone_s:.2f}x")
+
+
 def real_agent(name):
     """A whole search, as a user runs it."""
     scenario, old_program = HERE / f"{name}.yaml", released(RELEASED)
@@ -188,7 +199,7 @@ def scale(_):
 
 MEASURES = {
     each.__name__: each
-    for each in (throughput, cpu, slow_import, clock, start, react, deep, families, scale)
+    for each in (throughput, cpu, slow_import, entry, clock, start, react, deep, families, scale)
 }
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from graphchaos.cli import app
 from graphchaos.formats.values import Duration, format_duration
 from graphchaos.plugin import faults
 from graphchaos.plugin.registry import Registry
+from graphchaos.scenario.entry import AppRequest, ScriptRun
 from graphchaos.scenario.model import Scenario
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
@@ -97,7 +98,11 @@ def nested_tables(keys, prefix=""):
 
 def scenario_keys():
     plain = fields(Scenario, without=("services", "faults", "expect"))
-    return [key_table(fields(Scenario)), *nested_tables(plain)]
+    inputs = [
+        f"The keys of an input of {what}:\n\n{key_table(fields(model))}"
+        for what, model in (("an app", AppRequest), ("a script", ScriptRun))
+    ]
+    return [key_table(fields(Scenario)), *nested_tables(plain), *inputs]
 
 
 def services(plugins):

@@ -24,6 +24,15 @@ os.environ["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"project", "shared_resources", "passing", "failing", "exploration"} & set(
+            item.fixturenames
+        ):
+            item.add_marker("agent")
+
+
 @pytest.fixture
 def project(tmp_path, request):
     if request.node.get_closest_marker("warm"):

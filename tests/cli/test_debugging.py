@@ -24,6 +24,8 @@ import logging, os, urllib.request
 from typing import TypedDict
 from langgraph.graph import START, StateGraph
 
+pytestmark = pytest.mark.agent
+
 VENDOR = "HUSH-in-the-code"
 
 def charge(state):

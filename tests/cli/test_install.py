@@ -10,6 +10,8 @@ import pytest
 
 from support import REPO, require
 
+pytestmark = pytest.mark.agent
+
 
 def run(*command, cwd):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=900)

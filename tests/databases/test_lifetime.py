@@ -18,6 +18,8 @@ HARNESS = """
 import asyncio, json, sys
 from graphchaos.databases import Databases
 
+pytestmark = pytest.mark.agent
+
 async def main():
     databases = Databases()
     await databases.prepare("postgres")

@@ -150,7 +150,7 @@ def test_an_inferred_cell_leads_to_the_trial_that_ran(visit, altered):
     expect(page.locator(":target li", has_text="nudged hard")).to_contain_text('"by": 3')
     expect(page.locator(".spans td.fail", has_text="dizzy")).to_have_count(1)
     expect(page.locator(".key dt")).to_have_text(["own", "landed", "lost", "nudge"])
-    expect(page.locator("#scenarios")).to_contain_text("own is the one mode of a command")
+    expect(page.locator("#scenarios")).to_contain_text("own is the app as it is")
 
 
 def test_a_run_with_no_kill_says_so_and_draws_a_fault_that_never_ends(visit, passing, copy_of):

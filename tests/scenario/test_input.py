@@ -92,7 +92,7 @@ def test_paths_may_hold_spaces(load, project):
     ("text", "line", "cause"),
     [
         ("", 1, "a scenario is a mapping"),
-        ("input: {}", 1, "needs either 'graph' or 'command'"),
+        ("input: {}", 1, "needs one of 'graph', 'entry' and 'command'"),
         (f"{G}seed: 1\nseed: 2", 3, "duplicate key 'seed', first on line 2"),
         ('{"graph": "a",\n"graph": "b"}', 2, "duplicate key 'graph'"),
         (f"{G}fualts: []", 2, "unknown key 'fualts'. Did you mean 'faults'?"),

@@ -75,3 +75,4 @@ def test_the_model_scenarios(project):
     gateway = trials["gateway_killed", "own"]
     assert (gateway["kills"], gateway["effects"]) == (1, {"payments": 1})
     assert gateway["requests"] == {"openai": 3, "invoices": 1, "payments": 2}
+    assert trials["gateway_killed_inside", "own"]["requests"] == gateway["requests"]

@@ -131,6 +131,7 @@ def test_a_finding_names_the_users_own_file(lab, level):
 
 
 def test_a_function_service_and_a_neighbouring_file_are_found(lab, level):
+    lab.root /= "project"  # Thousands of other tests' folders are too many to borrow.
     lab.write("tools.py", "def send(text):\n    raise SystemExit\n")
     beside = lab.root.with_name(f"{lab.root.name}-beside.txt")
     beside.write_text("beside")

@@ -1,0 +1,133 @@
+"""Finding an app's own entry, and working out its requests."""
+
+import json
+import shutil
+import textwrap
+
+import pytest
+
+from graphchaos.onboarding.targets import find_targets
+from graphchaos.onboarding.world.search import work_out
+from support import REPO
+
+GRAPH = """
+from langgraph.graph import START, StateGraph
+builder = StateGraph(dict).add_node("work", lambda state: state).add_edge(START, "work")
+graph = builder.compile()
+"""
+LOGIN = """
+from fastapi import Depends, FastAPI, HTTPException
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel
+app = FastAPI()
+users = {}
+class User(BaseModel):
+    email: str
+    password: str
+@app.post("/chat")
+def chat(token=Depends(HTTPBearer())):
+    if token.credentials not in [f"t-{email}" for email in users]:
+        raise HTTPException(401)
+    return graph.invoke({})
+"""
+
+
+@pytest.fixture
+def world(lab):
+    def work(source):
+        lab.write("main.py", GRAPH + textwrap.dedent(source))
+        [target] = find_targets([str(lab.root)])
+        return lab.runner.run(work_out(lab.shared, target, seed=0, confine=True))
+
+    return work
+
+
+def test_a_manifest_comes_before_an_app_and_that_before_a_script_or_a_graph(project):
+    def found():
+        [target] = find_targets([str(project.root)])
+        return target.entry, target.where.name
+
+    project.write("flow.py", GRAPH)
+    assert found() == (None, "flow.py")
+    project.write("job.py", "from flow import graph\ngraph.invoke({})")
+    assert found() == ("script", "job.py")
+    project.write("web.py", "import flow, fastapi\napp = fastapi.FastAPI()")
+    assert found() == ("app", "web.py")
+    project.write("langgraph.json", json.dumps({"graphs": {"flow": "./flow.py:graph"}}))
+    assert found() == (None, "langgraph.json")
+
+
+@pytest.mark.parametrize(("made", "name"), [("desk = Desk()", "desk.graph"), ("", "Desk().graph")])
+def test_a_graph_in_a_class_is_found(lab, made, name):
+    source = f"""
+        from langgraph.graph import START, MessagesState, StateGraph
+        class Desk:
+            def __init__(self):
+                builder = StateGraph(MessagesState).add_node("work", lambda _: None)
+                self.graph = builder.add_edge(START, "work").compile()
+        {made}
+    """
+    lab.write("desk.py", source)
+    [target] = find_targets([str(lab.root)])
+    assert target.attribute == name
+    assert not lab.runner.run(work_out(lab.shared, target, seed=0, confine=True)).obstacle
+
+
+def test_a_raw_body_grows_until_it_passes_each_clause_of_a_condition(world):
+    found = world("""
+        from starlette.applications import Starlette
+        from starlette.responses import Response
+        from starlette.routing import Route
+        async def events(request):
+            event = (await request.json())["event"]
+            if not event.get("bot") and event["kind"] == "mention":
+                graph.invoke({})
+            return Response()
+        app = Starlette(routes=[Route("/events", events, methods=["POST"])])
+    """)
+    [[request]] = [keys["inputs"] for keys in found.scenarios]
+    assert request["json"] == {"event": {"bot": "", "kind": "mention"}}
+
+
+def test_a_login_goes_through_the_apps_own_routes(world):
+    routes = """
+        @app.post("/token")
+        def token(user: User):
+            if users.get(user.email) != user.password:
+                raise HTTPException(401)
+            return {"access_token": f"t-{user.email}"}
+        @app.post("/register")
+        def register(user: User):
+            users[user.email] = user.password
+    """
+    [keys] = world(LOGIN + textwrap.dedent(routes)).scenarios
+    sent = [(each["path"], each.get("setup", False)) for each in keys["inputs"]]
+    assert sent == [("/register", True), ("/token", True), ("/chat", False)]
+    assert keys["inputs"][-1]["headers"] == {"Authorization": "Bearer ${reply.access_token}"}
+
+
+def test_a_login_that_we_cannot_make_is_asked_for(world):
+    assert "In chaos.yaml" in world(LOGIN).obstacle
+
+
+def test_a_script_is_given_the_arguments_that_its_parser_needs(world):
+    found = world("""
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--mode", required=True, choices=["dry", "live"])
+        graph.invoke(vars(parser.parse_args()))
+    """)
+    assert found.scenarios[0]["input"] == {"args": ["--mode", "dry"]}
+
+
+@pytest.mark.warm
+def test_the_example_forgets_its_claims_and_its_twin_does_not(project):
+    shutil.copytree(REPO / "examples/claims", project.root, dirs_exist_ok=True)
+    ran = project.chaos("explore", "--only=kill")
+    assert ran.code == 1, ran.output
+    assert "InMemorySaver lost the thread" in ran.output
+    assert "through POST /webhook, POST /claims/{claim_id}/decision" in ran.output
+    [replay] = (ran.folder / "failures").iterdir()
+    assert project.chaos("run", replay).code == 1
+    mended = project.chaos("explore", "fixed.py:app", "--only=redeliver,kill")
+    assert mended.code == 0, mended.output
