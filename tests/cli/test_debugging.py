@@ -19,12 +19,12 @@ from graphchaos.trial.run_resources import TrialSpec
 from graphchaos.trial.runner import run_trial
 from support import Project, one_node
 
+pytestmark = pytest.mark.agent
+
 AGENT = """
 import logging, os, urllib.request
 from typing import TypedDict
 from langgraph.graph import START, StateGraph
-
-pytestmark = pytest.mark.agent
 
 VENDOR = "HUSH-in-the-code"
 

@@ -14,11 +14,11 @@ from graphchaos.common.errors import HarnessError
 from graphchaos.databases import Databases
 from graphchaos.network.docker import DockerToxiproxy
 
+pytestmark = pytest.mark.agent
+
 HARNESS = """
 import asyncio, json, sys
 from graphchaos.databases import Databases
-
-pytestmark = pytest.mark.agent
 
 async def main():
     databases = Databases()
