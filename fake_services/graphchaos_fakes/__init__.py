@@ -5,7 +5,7 @@ from graphchaos_fakes.base import Effect, Fake, Reply, Request, Setup, Usage
 from graphchaos_fakes.bodies import body_holds
 from graphchaos_fakes.content import warm_up
 from graphchaos_fakes.mail import Mail
-from graphchaos_fakes.models import Anthropic, Azure, Gemini, OpenAI
+from graphchaos_fakes.models import Anthropic, Azure, Bedrock, Gemini, Ollama, OpenAI, Vertex
 from graphchaos_fakes.news import News
 from graphchaos_fakes.payments import Payments
 from graphchaos_fakes.routes import Http
@@ -16,12 +16,14 @@ __all__ = [
     "Anthropic",
     "Arxiv",
     "Azure",
+    "Bedrock",
     "Effect",
     "Fake",
     "Gemini",
     "Http",
     "Mail",
     "News",
+    "Ollama",
     "OpenAI",
     "Payments",
     "Reply",
@@ -29,6 +31,7 @@ __all__ = [
     "Setup",
     "Tavily",
     "Usage",
+    "Vertex",
     "Wikipedia",
     "body_holds",
     "warm_up",

@@ -53,7 +53,8 @@ class ChatCompletions(WireFormat):
             messages=tuple(map(_message, messages)),
             input_tokens=count_tokens(messages, body.get("tools")),
             tools=tools,
-            must_call=bool(tools) and (bool(named) or choice == "required"),
+            # Mistral says `any`.
+            must_call=bool(tools) and (bool(named) or choice in ("required", "any")),
             tool_is_named=bool(named),
             wants_json=dig(body, "response_format", "type") in ("json_schema", "json_object"),
             flaws=tuple(flaws.in_chat(messages, is_openai=self.is_openai)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,6 +73,7 @@ class Conversation:
     schema: Json = field(default_factory=dict)  # Of the structured output.
     parallel_calls: bool = True
     wants_nothing: bool = False  # It only warms the provider's cache.
+    knows: Mapping[str, Any] = field(default_factory=dict)  # From the scenario, not the request.
 
     @property
     def flaw(self) -> Flaw | None:

@@ -47,6 +47,12 @@ def openai_embeddings(body: Json) -> tuple[Json, Usage | None]:
     return {"object": "list", "data": data, "model": model, "usage": usage}, Usage(model, tokens, 0)
 
 
+def ollama_embeddings(body: Json) -> tuple[Json, Usage | None]:
+    reply, usage = openai_embeddings({"dimensions": 768} | {k: v for k, v in body.items() if v})
+    vectors = [each["embedding"] for each in reply["data"]]
+    return {"model": reply["model"], "embeddings": vectors}, usage
+
+
 def gemini_embedding(body: Json) -> tuple[Json, Usage | None]:
     batch, usage = gemini_embeddings({"model": body.get("model"), "requests": [body]})
     return {"embedding": batch["embeddings"][0]}, usage

@@ -131,6 +131,9 @@ def in_gemini(contents: list[Json], messages: list[Message]) -> Iterator[Flaw]:
     if missing := [c.id for message in messages for c in message.calls if c.id not in answered]:
         why = "A function call turn must be followed by one function response part for each call."
         yield Flaw("no_result", why, None, missing)
+    if messages and messages[0].calls:
+        why = "A function call turn must come after a user turn or a function response turn."
+        yield Flaw("leading_call", why)
     if "" in answered:
         why = "A function response turn must come immediately after a function call turn."
         yield Flaw("stray_result", why)

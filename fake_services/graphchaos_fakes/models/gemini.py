@@ -198,9 +198,22 @@ def _last_chunk(asked: Conversation, answer: ModelAnswer, parts: list[Json]) -> 
     chunk, usage = _chunk(asked, answer, parts), answer.usage or Usage(asked.model, 0, 0)
     is_malformed = answer.calls and not _call_parts(answer)
     chunk["candidates"][0]["finishReason"] = "MALFORMED_FUNCTION_CALL" if is_malformed else "STOP"
+    if answer.text and any("googleSearch" in tool for tool in dig_objects(asked.body, "tools")):
+        chunk["candidates"][0]["groundingMetadata"] = _grounding(answer.text)
     chunk["usageMetadata"] = {
         "promptTokenCount": usage.input_tokens,
         "candidatesTokenCount": usage.output_tokens,
         "totalTokenCount": usage.input_tokens + usage.output_tokens,
     }
     return chunk
+
+
+def _grounding(text: str) -> Json:
+    """One source, which supports the whole text."""
+    source = {"uri": "https://example.com/source", "title": "example.com"}
+    segment = {"startIndex": 0, "endIndex": len(text.encode()), "text": text}
+    return {
+        "webSearchQueries": [text[:40]],
+        "groundingChunks": [{"web": source}],
+        "groundingSupports": [{"segment": segment, "groundingChunkIndices": [0]}],
+    }

@@ -34,6 +34,7 @@ from graphchaos_fakes.models.conversation import (
 from graphchaos_fakes.models.wire import Frame, WireFormat, fragments
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_RUN_BY_ANTHROPIC = re.compile("web_search|web_fetch|code_execution|tool_search")
 _MOVED = re.compile(r"(?:^|\n)\{(\w+: .*)\}$")
 _NEXT_MOVED = re.compile(r", (?=[a-zA-Z]+: )")
 
@@ -53,7 +54,7 @@ class Messages(WireFormat):
         declared = [
             Tool(tool["name"], _restored(dig_object(tool, "input_schema")))
             for tool in objects(body, "tools")
-            if dig_text(tool, "name")
+            if dig_text(tool, "name") and not _RUN_BY_ANTHROPIC.match(dig_text(tool, "type"))
         ]
         choice = dig(body, "tool_choice", "type")
         named = dig_text(body, "tool_choice", "name")
@@ -179,3 +180,8 @@ def _tool_use(call: ToolCall, arguments: Json) -> Json:
 
 def _event(name: str, fields: Json) -> Frame:
     return Frame({"type": name, **fields}, name, is_fragment=name == "content_block_delta")
+
+
+def counted(body: Json) -> tuple[Json, Usage | None]:
+    """The reply to count_tokens, which costs nothing."""
+    return {"input_tokens": Messages().parse(body | {"max_tokens": 1}).input_tokens}, None

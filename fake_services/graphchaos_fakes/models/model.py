@@ -28,10 +28,8 @@ from graphchaos_fakes.models.second_tries import SecondTries
 from graphchaos_fakes.models.wire import (
     Frame,
     WireFormat,
-    event_stream,
     has_last_frame,
     model_in_path,
-    payloads,
 )
 from graphchaos_fakes.replies import fresh_id, json_reply, retry_after_header, unserved
 
@@ -205,7 +203,7 @@ class Model(Fake):
             frames = spoil.through_fragment(wire.frames(asked, answer, created), 0)
             frames.append(wire.error_frame(len(frames)))
             wire.forget(asked)
-        return self._stream(request, frames, answer)
+        return self._stream(request, wire, frames, answer)
 
     def _wire(self, request: Request) -> WireFormat | None:
         served = (wire for wire in self._wires if wire.serves(request))
@@ -232,14 +230,16 @@ class Model(Fake):
     ) -> Reply:
         wire.remember(asked, answer)
         if asked.stream:
-            return self._stream(request, wire.frames(asked, answer, int(request.now)), answer)
+            return self._stream(request, wire, wire.frames(asked, answer, int(request.now)), answer)
         body = wire.whole(asked, answer, int(request.now))
         return replace(json_reply(body, 200, self.headers(request.now, None)), usage=answer.usage)
 
-    def _stream(self, request: Request, frames: Iterable[Frame], answer: ModelAnswer) -> Reply:
+    def _stream(
+        self, request: Request, wire: WireFormat, frames: Iterable[Frame], answer: ModelAnswer
+    ) -> Reply:
         headers = self.headers(request.now, None)
-        headers["Content-Type"] = "text/event-stream; charset=utf-8"
-        return Reply(200, headers, event_stream(frames), usage=answer.usage)
+        headers["Content-Type"] = wire.stream_type
+        return Reply(200, headers, wire.encode(frames), usage=answer.usage)
 
 
 def _body(request: Request) -> Json:
@@ -261,7 +261,7 @@ def _answer(wire: WireFormat, asked: Conversation, speech: Speech) -> ModelAnswe
 
 
 def _read(wire: WireFormat, asked: Conversation, reply: Reply) -> ModelAnswer | None:
-    answer = wire.read(payloads(reply), asked.model)
+    answer = wire.read(wire.payloads(reply), asked.model)
     if not (answer.usage or answer.text or answer.calls):
         return None
     # A chat stream reports no usage unless asked, and a budget must not take that for zero.

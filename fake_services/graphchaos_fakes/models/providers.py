@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from typing import ClassVar
 
 from graphchaos_fakes.base import Reply, Request
-from graphchaos_fakes.models import embeddings
+from graphchaos_fakes.models import embeddings, messages
 from graphchaos_fakes.models.chat import ChatCompletions, CompatibleChat
 from graphchaos_fakes.models.conversation import Json, Refusal
+from graphchaos_fakes.models.converse import Converse
 from graphchaos_fakes.models.gemini import GenerateContent, counted
-from graphchaos_fakes.models.messages import Messages
 from graphchaos_fakes.models.model import Model
+from graphchaos_fakes.models.ollama import OllamaChat
 from graphchaos_fakes.models.responses import Responses
 from graphchaos_fakes.replies import (
     decimal,
@@ -56,6 +57,13 @@ _GEMINI_ERRORS = {
     429: ("RESOURCE_EXHAUSTED", "You exceeded your current quota."),
     503: ("UNAVAILABLE", "The model is overloaded. Please try again later."),
     504: ("DEADLINE_EXCEEDED", "The deadline expired before the operation could complete."),
+}
+_BEDROCK_ERRORS = {
+    403: "AccessDenied",
+    404: "ResourceNotFound",
+    408: "ModelTimeout",
+    429: "Throttling",
+    503: "ServiceUnavailable",
 }
 # Status: code, message.
 _AZURE_ERRORS = {
@@ -123,7 +131,7 @@ class Azure(OpenAI):
 
 class Gemini(Model):
     kind = "gemini"
-    hosts = ("generativelanguage.googleapis.com",)
+    hosts: ClassVar[tuple[str, ...]] = ("generativelanguage.googleapis.com",)
     formats = (GenerateContent, CompatibleChat)
     computations = {
         ":countTokens": counted,
@@ -153,10 +161,62 @@ class Gemini(Model):
         return {}
 
 
+class Vertex(Gemini):
+    kind = "vertex"
+    hosts = ("aiplatform.googleapis.com", "*-aiplatform.googleapis.com")
+
+    def environment(self, url: str) -> dict[str, str]:
+        return {
+            "GOOGLE_VERTEX_BASE_URL": url.rstrip("/"),
+            "GOOGLE_CLOUD_PROJECT": "graphchaos",
+            "GOOGLE_CLOUD_LOCATION": "us-central1",
+        }
+
+
+class Ollama(Model):
+    kind = "ollama"
+    hosts = ("localhost:11434",)
+    formats = (OllamaChat, CompatibleChat)
+    computations = {
+        "/api/embed": embeddings.ollama_embeddings,
+        "/v1/embeddings": embeddings.openai_embeddings,
+    }
+
+    def environment(self, url: str) -> dict[str, str]:
+        return {"OLLAMA_HOST": url.rstrip("/")}
+
+    def error_body(self, code: int, refusal: Refusal | None) -> Json:
+        return {"error": str(refusal or reason(code))}
+
+    def headers(self, now: float, exhausted_for: float | None) -> dict[str, str]:
+        return {}
+
+
+class Bedrock(Model):
+    kind = "bedrock"
+    hosts = ("bedrock-runtime.*.amazonaws.com",)
+    formats = (Converse,)
+
+    def environment(self, url: str) -> dict[str, str]:
+        return {
+            "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": url.rstrip("/"),
+            "AWS_DEFAULT_REGION": "us-east-1",
+            **dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), _DUMMY_KEY),
+        }
+
+    def error_body(self, code: int, refusal: Refusal | None) -> Json:
+        name = _BEDROCK_ERRORS.get(code, "InternalServer" if code >= 500 else "Validation")
+        return {"__type": f"{name}Exception", "message": str(refusal or reason(code))}
+
+    def headers(self, now: float, exhausted_for: float | None) -> dict[str, str]:
+        return {"x-amzn-RequestId": fresh_id()}
+
+
 class Anthropic(Model):
     kind = "anthropic"
     hosts = ("api.anthropic.com",)
-    formats = (Messages,)
+    formats = (messages.Messages,)
+    computations = {"/count_tokens": messages.counted}
 
     def environment(self, url: str) -> dict[str, str]:
         base = url.rstrip("/")

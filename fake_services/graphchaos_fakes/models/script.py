@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from graphchaos_fakes.base import Request, Setup
@@ -45,7 +46,7 @@ def speech(setup: Setup, replies: Sequence[ScriptedReply], asked: Conversation) 
     if not _is_used_up(replies, asked):
         with suppress(NoReply):
             return _scripted(replies, asked)
-    return improvised(asked, setup.seed, setup.improvise)
+    return improvised(replace(asked, knows=setup.knows), setup.seed, setup.improvise)
 
 
 def _is_used_up(replies: Sequence[ScriptedReply], asked: Conversation) -> bool:

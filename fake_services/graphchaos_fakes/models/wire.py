@@ -1,4 +1,4 @@
-"""What a wire format must do, and the server-sent events that all of them stream in."""
+"""What a wire format must do, and the server-sent events that most of them stream in."""
 
 from __future__ import annotations
 
@@ -37,6 +37,7 @@ class WireFormat(ABC):
     # False where a whole reply holds arguments as an object, which cannot be malformed.
     arguments_are_text: ClassVar[bool] = True
     remembers: ClassVar[bool] = False  # What a request means depends on earlier ones.
+    stream_type: ClassVar[str] = "text/event-stream; charset=utf-8"
 
     def serves(self, request: Request) -> bool:
         return request.path.endswith(self.path_suffix)
@@ -62,6 +63,22 @@ class WireFormat(ABC):
     def read(self, payloads: list[Json], model: str) -> ModelAnswer:
         """The answer in a whole reply, or in the frames of a stream."""
 
+    def encode(self, frames: Iterable[Frame]) -> bytes:
+        lines = []
+        for frame in frames:
+            if frame.event:
+                lines.append(f"event: {frame.event}\n")
+            data = frame.data if isinstance(frame.data, str) else json.dumps(frame.data)
+            lines.append(f"data: {data}\n\n")
+        return "".join(lines).encode()
+
+    def decode(self, stream: bytes) -> list[Json]:
+        return [data for line in _DATA_LINE.findall(stream) if (data := json_object(line))]
+
+    def payloads(self, reply: Reply) -> list[Json]:
+        body = decompressed(reply.body, reply.headers)
+        return [whole] if (whole := json_object(body)) else self.decode(body)
+
     def manage(self, request: Request) -> Json | None:
         """The reply to a request about what the provider keeps, if this is one."""
         return None
@@ -85,22 +102,5 @@ def fragments(text: str) -> list[str]:
     return [text[at : at + _FRAGMENT_LENGTH] for at in range(0, len(text) or 1, _FRAGMENT_LENGTH)]
 
 
-def event_stream(frames: Iterable[Frame]) -> bytes:
-    lines = []
-    for frame in frames:
-        if frame.event:
-            lines.append(f"event: {frame.event}\n")
-        data = frame.data if isinstance(frame.data, str) else json.dumps(frame.data)
-        lines.append(f"data: {data}\n\n")
-    return "".join(lines).encode()
-
-
 def has_last_frame(stream: bytes) -> bool:
     return stream.endswith((b"\n\n", b"\r\n\r\n")) and bool(_LAST_FRAME.search(stream))
-
-
-def payloads(reply: Reply) -> list[Json]:
-    body = decompressed(reply.body, reply.headers)
-    if whole := json_object(body):
-        return [whole]
-    return [data for line in _DATA_LINE.findall(body) if (data := json_object(line))]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -32,9 +32,10 @@ class _Fact(NamedTuple):
 
 
 class KnownValues:
-    """What was learnt last is offered first."""
+    """What was learnt last is offered first, and what is known to be true before all else."""
 
-    def __init__(self) -> None:
+    def __init__(self, true: Mapping[str, Any] | None = None) -> None:
+        self._true = list(_in_data(dict(true or {}), (), frozenset(), 0))
         self._facts: list[_Fact] = []
         self._demanded: dict[str, Sequence[str]] = {}
 
@@ -57,12 +58,16 @@ class KnownValues:
     def demanded(self, name: str) -> Sequence[str]:
         return self._demanded.get(name, ())
 
-    def values(self, name: str) -> list[Any]:
-        """Those that may be meant by a property of this name, the likeliest first."""
+    def values(self, name: str, *, surely: bool = False) -> list[Any]:
+        """Those that may be meant by a property of this name, the likeliest first.
+
+        Any id may be meant by `note_id`, but not `surely`.
+        """
         wanted = words(name)
         if not wanted or wanted[-1] in _WRITTEN_AFRESH:
             return []
-        ranked = [(rank, fact.value) for fact in self._facts if (rank := _rank(wanted, fact))]
+        ranks = ((_rank(wanted, fact), fact.value) for fact in (*self._true, *self._facts))
+        ranked = [(rank, value) for rank, value in ranks if rank > surely]
         return list(dict.fromkeys(value for _, value in sorted(ranked, key=lambda pair: -pair[0])))
 
 

@@ -136,8 +136,6 @@ def _text(schema: Mapping[str, Any], name: str, dice: random.Random, draw: Draw)
         kinds.insert(0, said[-2])
     if said[-1:] == ("code",):
         kinds += [*said[-2:-1], "id" if len(said) > 1 else "script"]
-    if said == ("query",) and "SQL" in str(schema.get("description")):
-        kinds.append("sql")
     if template := next((_TEMPLATES[kind] for kind in kinds if kind in _TEMPLATES), None):
         person, word = dice.choice(pool.names), dice.choice(pool.words)
         first, *_, last = person.lower().split()

@@ -140,7 +140,8 @@ class _Walk:
     def _is_wanted(self, schema: Any, name: str, depth: int) -> bool:
         if depth >= _DEEPEST_OPTIONAL:
             return False
-        if not self._draw.sparing or self._known.values(name) or self._known.demanded(name):
+        is_known = self._known.values(name, surely=True) or self._known.demanded(name)
+        if is_known or not self._draw.sparing:
             return True
         flat = self._flat(schema)
         return any(self._options(self._flat(each), name) for each in _branches(flat) or [flat])

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from graphchaos.checks.duplicate_advice import advice
 from graphchaos.checks.redelivery import forgotten_thread
+from graphchaos.checks.store import doubled_items
 from graphchaos.evidence import (
     Applied,
     Evidence,
@@ -75,10 +76,12 @@ def no_duplicate_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
     """No effect is applied twice.
 
     That is more often than in the baseline, or again while the agent does not know its outcome.
+    A value that is put in the long-term store again, under a new key, counts too.
 
     No evidence: no effect was seen, with or without faults.
     """
-    if not (outlets := list(questions.repeated_outlets(evidence))):
+    yield from (items := list(doubled_items(evidence)))
+    if not (outlets := list(questions.repeated_outlets(evidence))) and not items:
         _require_effects(evidence)
     found = [(each, questions.about_duplicate(evidence, each)) for each in duplicates(evidence)]
     sure = [duplicate for duplicate, question in found if question is None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,6 +30,7 @@ from graphchaos.plugin.schedules import ORDER_ADVICE
 
 # The last message of a state, of an entrypoint's list, and of an OpenAI-compatible reply.
 _LAST_MESSAGE = ("messages.-1", "-1", "choices.0.message")
+_TOKEN_COUNT = re.compile(r"(usage_metadata|response_metadata.(token_)?usage)[.]")
 _EMPTY: tuple[Any, ...] = (None, [], {})
 
 
@@ -188,6 +190,8 @@ def _same_value(evidence: Evidence, path: str) -> Iterator[Finding]:
     if not evidence.was_asked("same_state"):
         unsaved = {key for ready in evidence.history.of(ProcessReady) for key in ready.unsaved}
         differences = [each for each in differences if each.partition(".")[0] not in unsaved]
+        # A prompt that quotes an id or a time has another length in each run.
+        differences = [each for each in differences if not _TOKEN_COUNT.search(each)]
         # A resumed run shows a key that nothing wrote as empty, where a whole run leaves it out.
         differences = [
             e for e in differences if not (was.get(e) in _EMPTY and now.get(e) in _EMPTY)

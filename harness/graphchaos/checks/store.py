@@ -44,10 +44,38 @@ def same_store(evidence: Evidence, _: bool) -> Iterator[Finding]:
     No evidence: nothing was written to it, or the last turn did not return.
     """
     _require_evidence(evidence)
-    found = list(differences(evidence, evidence.baseline))
+    found = [e for e in differences(evidence, evidence.baseline) if not _twin(evidence, e)]
     for difference in _races(evidence, found) if evidence.is_reordered else found:
         if finding := _judge(evidence, difference):
             yield finding
+
+
+def doubled_items(evidence: Evidence) -> Iterator[Finding]:
+    """For `no_duplicate_effects`: a value that ends in the store once more, under another key."""
+    is_whole = evidence.completed and not any(c.is_last for c in evidence.history.of(StoreCall))
+    for difference in differences(evidence, evidence.baseline) if is_whole else ():
+        if (twin := _twin(evidence, difference)) and (call := difference.now):
+            namespace, value = call.arguments["namespace"], words.brief(call.value)
+            yield evidence.finding(
+                f"the store holds {value} twice in {namespace}, each time under a new key",
+                expected="it is stored once",
+                fix=_STEADY_KEY,
+                proof=[twin, *evidence.history.of(events.FaultFired)[:1], call],
+                service=STORE,
+                node=call.node,
+                source=call.source,
+            )
+            return
+
+
+def _twin(evidence: Evidence, difference: ItemDifference) -> StoreCall | None:
+    """An earlier put of a surplus item's value, by the same line in the same turn."""
+    again = difference.now
+    if difference.runs or again is None or evidence.is_edited or evidence.abandoned:
+        return None
+    same = (again.turn, again.source, again.value, None)
+    puts = (call for call in evidence.history.of(StoreCall) if call.item != again.item)
+    return next((c for c in puts if (c.turn, c.source, c.value, c.volatile) == same), None)
 
 
 def _require_evidence(evidence: Evidence) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import sys
@@ -82,8 +83,10 @@ Pdb = Annotated[
 
 def _preparation(
     arguments: list[str] | None, options: Options
-) -> Callable[[], Awaitable[Sequence[Scenario] | WorkedOut]]:
+) -> Callable[[float], Awaitable[Sequence[Scenario] | WorkedOut]]:
     """Checks the arguments now. What it returns gives the scenarios, or works them out."""
+    if not arguments:
+        _say("Looking for the agent, and running it against fakes to learn what it needs")
     from graphchaos.onboarding.targets import find_targets, names_a_graph
     from graphchaos.scenario import find_scenarios
 
@@ -93,17 +96,18 @@ def _preparation(
     targets = find_targets(graphs, str(options.python) if options.python else None)
     written = [] if graphs else find_scenarios(arguments or ())
 
-    async def prepare() -> Sequence[Scenario] | WorkedOut:
+    async def prepare(deadline: float) -> Sequence[Scenario] | WorkedOut:
         if written:
             return written
         from graphchaos.onboarding.unscripted import for_a_run, work_out_worlds
 
-        def say(line: str) -> None:
-            console().print(styled(line, "dim"), soft_wrap=True)
-
-        return for_a_run(await work_out_worlds(targets, options, say))
+        return for_a_run(await work_out_worlds(targets, options, _say, deadline))
 
     return prepare
+
+
+def _say(line: str) -> None:
+    console().print(styled(line, "dim"), soft_wrap=True)
 
 
 def _options(arguments: dict[str, Any]) -> Options:
@@ -135,7 +139,7 @@ def run(
     from graphchaos.runs.session import run_scenarios
 
     async def start(progress: RunProgress) -> tuple[Run, Path]:
-        return await run_scenarios(await prepare(), options, progress)
+        return await run_scenarios(await prepare(math.inf), options, progress)
 
     _conduct(start, options)
 
@@ -154,7 +158,10 @@ def explore(
         Option("--from", metavar="FILE.py:NAME", help="Also start threads on this older graph."),
     ] = None,
     depth: Annotated[int, Option(metavar="1|2", help="How many faults to add to a trial.")] = 1,
-    budget: Annotated[str | None, Option(metavar="TIME", help="Start no trial after this.")] = None,
+    budget: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Start no trial after this. Working out scenarios gets half."),
+    ] = None,
     drain: Annotated[bool, Option("--drain", help="With --only term: drain on SIGTERM.")] = False,
     exhaustive: Annotated[
         bool, Option("--exhaustive", help="Run every trial, even where two must go alike.")
@@ -192,7 +199,8 @@ def explore(
     )
 
     async def start(progress: RunProgress) -> tuple[Run, Path]:
-        return await explore_scenarios(await prepare(), search, options, progress)
+        scenarios = await prepare(search.began + search.budget_s / 2)
+        return await explore_scenarios(scenarios, search, options, progress)
 
     _conduct(start, options)
 

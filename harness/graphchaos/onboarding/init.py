@@ -9,7 +9,13 @@ from pathlib import Path
 
 from graphchaos.common.errors import UsageError
 from graphchaos.onboarding.targets import find_targets, names_a_graph
-from graphchaos.onboarding.unscripted import Say, files_of, problems_of, work_out_worlds
+from graphchaos.onboarding.unscripted import (
+    Say,
+    failure_to_start,
+    files_of,
+    problems_of,
+    work_out_worlds,
+)
 from graphchaos.runs.options import Options
 
 FOLDER = "chaos"
@@ -29,7 +35,10 @@ def write_scenarios(
         raise UsageError(f"{files}: there already, and left as it is")
     written = []
     wanted = targets if show_existing else new
-    for world in asyncio.run(work_out_worlds(wanted, Options(unconfined=not confine), say)):
+    worlds = asyncio.run(work_out_worlds(wanted, Options(unconfined=not confine), say))
+    if wanted and (failure := failure_to_start(worlds)):
+        raise failure
+    for world in worlds:
         home.mkdir(exist_ok=True)
         for name, _, text in files_of(world, home):
             file = home / f"{name}.yaml"

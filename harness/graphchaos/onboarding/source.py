@@ -98,20 +98,20 @@ class Source:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def _files(self) -> Iterator[Path]:
+    def files(self, suffix: str) -> Iterator[Path]:
         if self._root.is_file():
             yield self._root
         for folder, folders, files in os.walk(self._root):
             is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
             folders[:] = [] if is_environment else sorted(filter(_may_hold_the_agent, folders))
             for name in [] if is_environment else sorted(filter(_may_hold_the_agent, files)):
-                if name.endswith(".py"):
+                if name.endswith(suffix):
                     yield Path(folder, name)
 
     @cached_property
     def modules(self) -> dict[Path, ast.Module]:
         modules = {}
-        for _, file in zip(range(_MOST_FILES), self._files(), strict=False):
+        for _, file in zip(range(_MOST_FILES), self.files(".py"), strict=False):
             try:
                 if file.is_file() and file.stat().st_size <= limits.SCENARIO_BYTES:
                     with warnings.catch_warnings(action="ignore"):
@@ -119,6 +119,17 @@ class Source:
             except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
                 continue
         return modules
+
+    def texts_given_to(self, function: str) -> Iterator[str]:
+        """The first argument of each call, where that is a text or a constant's name."""
+        for module in self.modules.values():
+            assigned = (each for each in ast.walk(module) if isinstance(each, ast.Assign))
+            calls = (each for each in ast.walk(module) if isinstance(each, ast.Call))
+            for call in (each for each in calls if last_name(each) == function and each.args):
+                values = {last_name(each.targets[0]): each.value for each in assigned}
+                value = values.get(last_name(call.args[0]) or "?", call.args[0])
+                if isinstance(value, ast.Constant) and isinstance(value.value, str):
+                    yield value.value
 
     def graphs(self) -> list[tuple[Path, str]]:
         """Each file's main graph."""

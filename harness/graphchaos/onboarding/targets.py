@@ -140,7 +140,7 @@ class _Finder:
         root = _root(reference, self._folder)
         manifest = root / project.MANIFEST
         stated = project.read_manifest(manifest).get("env") if manifest.is_file() else None
-        files = [*([stated] if isinstance(stated, str) else []), ".env", ".env.example"]
+        files = [*([stated] if isinstance(stated, str) else []), ".env", *dotenv.EXAMPLES]
         env = dotenv.stand_ins([root / file for file in files])
         env |= project.manifest_variables(manifest)
         keys = read_project_file(root)[0]

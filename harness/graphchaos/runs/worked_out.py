@@ -18,6 +18,7 @@ class WorkedOut:
     tested: list[str]
     guesses: list[str]
     problems: Callable[[Path], list[str]]
+    stopped_by: BaseException | None = None  # The run ends as soon as the drafts are saved.
 
     def save(self, run: Run, folder: RunFolder, scenarios: list[Scenario]) -> None:
         home = folder.path / SCENARIOS
@@ -28,3 +29,5 @@ class WorkedOut:
         for scenario, record in zip(scenarios, run.scenarios, strict=True):
             scenario._file = home / f"{scenario.name}.yaml"
             record.file, record.worked_out_for = str(scenario.file), graphs[scenario.name]
+        if self.stopped_by:
+            raise self.stopped_by

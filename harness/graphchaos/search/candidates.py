@@ -37,6 +37,7 @@ class Candidate:
     column: str | None = None
     strikes: Strike | None = None  # None if it is like no other.
     heals: bool = False
+    call: Hashable = None  # The line that sends the request which it fails, if that has no effect.
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def candidates(
     )
     additions = _additions(survey, reach.strategies)
     for addition, strategy in sorted(additions, key=lambda each: order[id(each[0].at.point)]):
-        fault, (point, nth, *_), column, also, state = addition
+        fault, (point, nth, request, _), column, also, state = addition
         place = len(faults)
         if isinstance(fault, ProcessFault) and fault.ends_the_process:
             if fault in faults or any(_coincide(point, other) for other in taken):
@@ -107,7 +108,12 @@ def candidates(
         distance = _distance(order[id(point)], effects)
         more = (each for each in also if each not in faults)
         listed = (*faults[:place], fault, *faults[place:], *more)
-        yield Candidate(mode, listed, distance, row, column, strikes, strategy.heals)
+        call = _call(request) if request and request.id not in applied else None
+        yield Candidate(mode, listed, distance, row, column, strikes, strategy.heals, call)
+
+
+def _call(request: events.Request) -> Hashable:
+    return request.service, request.method, request.path, request.node, request.source
 
 
 def _arrivals(

@@ -66,7 +66,7 @@ class _Explorer:
         self._healing = healing(scenario)
         self._reach = search.reach(scenario)
         self._depth = search.depth
-        self._deadline = time.monotonic() + search.budget_s
+        self._deadline = search.began + search.budget_s
         self._record = Exploration(scenario=scenario.name, depth=search.depth)
         self._tried: dict[str, Candidate] = {}  # Those that failed, to shrink from.
         self._barren: list[str] = []  # The modes in which no family found a place.

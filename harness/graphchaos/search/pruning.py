@@ -60,8 +60,7 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
         return planned
     landed = _states(branch, branch.history, writes_land=True)
     lost = await _states_when_writes_are_lost(branch, rehearse)
-    # A recovery that meets more trouble depends on its mode.
-    by_mode = "tasks" in finest or scenario.on_error != "fail"
+    by_mode = "tasks" in finest
     # What a task does to a server that is not a service cannot be seen.
     has_servers = scenario.addresses or {scenario.checkpointer, scenario.store} & {*SERVERS}
     by_tasks = bool("tasks" in finest or branch.faults or has_servers)
@@ -72,11 +71,14 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
 
     def across_modes(each: Planned) -> Planned:
         fault, *more = each.candidate.faults
-        if more or each.candidate.heals or by_mode or by_tasks or _sees_more(fault):
+        if more or each.candidate.heals or by_tasks or _sees_more(fault):
             return each
         if not isinstance(fault, RequestFault):
             return each
-        key = trial_id(scenario.name, "", [fault]), alike_runs
+        # In a loop, the same code meets the same fault.
+        call = each.candidate.call
+        fault = fault.model_copy(update={"nth": 1}) if call else fault
+        key = trial_id(scenario.name, "", [fault]), call, alike_runs
         return Planned(each.id, each.candidate, key, crash_states.digest(key), None, endings)
 
     def grouped(each: Planned) -> Planned:
@@ -160,6 +162,9 @@ def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
         # Then it changed nothing that is saved, and so the time of saving cannot matter.
         is_unharmed = trial.outcome == "recovered" and not (trial.findings or trial.questions)
         return is_unharmed and crash_states.task_endings(history) == planned.task_endings
+    # A recovery that meets more trouble depends on its mode.
+    if any(end.error for end in history.of(events.TurnEnded)[:-1]):
+        return False
     found = crash_states.state_when_struck(history, trial.durability, strike.place)
     return planned.state is None or found.shown == planned.state.shown
 

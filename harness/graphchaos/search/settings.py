@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from graphchaos.common.errors import UsageError
@@ -23,6 +24,7 @@ class Search:
     drain: bool = False
     deploy_from: str | None = None
     exhaustive: bool = False
+    began: float = field(default_factory=time.monotonic, init=False)
 
     def takes_all(self, scenario: Scenario) -> bool:
         return not self._families(scenario)

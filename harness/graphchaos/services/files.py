@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from graphchaos.formats.values import Many
+from graphchaos.formats.values import Invalid, Many
 from graphchaos.plugin.stores import DataPath, Store
 
 
@@ -18,6 +19,7 @@ class Files(Store):
         description="A folder or one file, from `root`. It cannot be the whole project, or lie "
         "within another service's."
     )
+    text: str | None = Field(None, description="What the file holds, in place of your own.")
     ignore: Many[str] = Field(
         [],
         description="Globs for what is no effect: a file's name, its path in the folder, or a "
@@ -28,6 +30,14 @@ class Files(Store):
         "Write a whole file under a name made from the work's own id, and rename it into place. "
         "Before an append, look whether the line is there."
     )
+
+    def start(self, place: Path) -> None:
+        if self.text is None:
+            return
+        if place.is_dir():
+            raise Invalid(f"{self.path} is a folder, so it cannot have a 'text'")
+        place.unlink(missing_ok=True)  # It may be a link to the user's own.
+        place.write_text(self.text, encoding="utf-8")
 
     @property
     def ignored_files(self) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, model_validator
 
 import graphchaos_fakes as fakes
 from graphchaos.formats.values import Invalid, Many, Positive
@@ -35,6 +35,11 @@ class ModelService(KnownService):
     improvise: Annotated[bool | NonNegativeInt, BeforeValidator(_variant)] = Field(
         False, description="Make up what `script` does not say. A number picks a variant."
     )
+    knows: dict[str, JsonValue] = Field(
+        {},
+        description="Data to improvise arguments from, such as `{orders: [{id: 7}]}`. `sql` lists "
+        "statements for a tool that runs them.",
+    )
     context_window: Positive | None = Field(
         None, description="The most tokens in a request. A longer one gets the provider's 400."
     )
@@ -56,6 +61,7 @@ class ModelService(KnownService):
             script=self.script,
             upstream=bool(self.upstream),
             improvise=variant,
+            knows=self.knows,
             context_window=self.context_window,
         )
         return self.fake_class(setup)
@@ -96,11 +102,32 @@ class AzureService(ModelService):
 class GeminiService(ModelService):
     """Gemini's content generation, token counts, embeddings and chat completions.
 
-    Vertex AI and gRPC clients, such as `langchain-google-genai` before version 4, are not served.
+    gRPC clients, such as `langchain-google-genai` before version 4, are not served.
     """
 
     kind: Literal["gemini"]
     fake_class = fakes.Gemini
+
+
+class VertexService(ModelService):
+    """The same as `gemini`, at Vertex AI's paths. Google's default credentials are made up."""
+
+    kind: Literal["vertex"]
+    fake_class = fakes.Vertex
+
+
+class OllamaService(ModelService):
+    """Ollama's chat and embeddings, and its chat completions."""
+
+    kind: Literal["ollama"]
+    fake_class = fakes.Ollama
+
+
+class BedrockService(ModelService):
+    """Bedrock's Converse API, whole or streamed. `InvokeModel` is not served."""
+
+    kind: Literal["bedrock"]
+    fake_class = fakes.Bedrock
 
 
 class AnthropicService(ModelService):

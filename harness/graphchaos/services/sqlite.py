@@ -28,6 +28,7 @@ class Sqlite(Store):
     setup: str | None = Field(
         None, description="A SQL file. It runs once, on a copy of the database if that exists."
     )
+    sql: Many[str] = Field([], description="Statements that run after `setup`, such as inserts.")
     ignore: Many[str] = Field(
         [],
         description="Globs for tables and columns that are no effects, such as `audit` or "
@@ -55,7 +56,7 @@ class Sqlite(Store):
     def start(self, place: Path) -> None:
         """Opening the file also moves into it whatever its sidecars hold."""
         is_the_users = place.exists()
-        if not is_the_users and self.setup is None:
+        if not is_the_users and self.setup is None and not self.sql:
             return
         try:
             with closing(sqlite3.connect(place, isolation_level=None)) as connection:
@@ -63,6 +64,11 @@ class Sqlite(Store):
                 connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
                 if self.setup:
                     _run_setup(connection, Path(self.setup), self.path if is_the_users else None)
+                for number, statement in enumerate(self.sql, 1):
+                    try:
+                        connection.executescript(statement)
+                    except (sqlite3.Error, ValueError) as error:
+                        raise Invalid(f"statement {number} of 'sql' failed: {error}") from None
         except sqlite3.Error as error:
             raise Invalid(f"{self.path} cannot be read as a SQLite file: {error}") from None
 

@@ -33,6 +33,7 @@ _SIGNAL = re.compile(
     r"\b(?i:say|reply|respond|answer|response|output|write|end)\b[^.\n]{0,20}?"
     r"\b(?!JSON|ONLY|NOT|MUST|HTML|SQL)([A-Z][A-Z_]{3,}(?: [A-Z]{3,})?)\b"
 )
+_LABEL = re.compile(r"^[ \t]*[-*] ([a-z_]{2,30}) ?[:\uff1a]", re.MULTILINE)
 _LISTS = re.compile(r"\b(list|array)\b", re.IGNORECASE)
 _MOST_OPENINGS, _REACH = 50, 600
 
@@ -62,6 +63,9 @@ def word_asked_for(prompt: str) -> Json | None:
         sentence = re.split(r"(?<=[a-z'\"])[.?!]\s", prompt[ask.start() :][:_REACH])[0]
         if options := listed(sentence, loosely=True):
             return {"enum": options}
+    # In any language, a prompt may list labels and then stop at "Label:".
+    if prompt.rstrip().endswith((":", "\uff1a")) and (labels := _LABEL.findall(prompt))[1:]:
+        return {"enum": labels}
     if _SCORE.search(prompt):
         return {"type": "integer", "description": prompt}
     signals = list(dict.fromkeys(_SIGNAL.findall(prompt)))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from graphchaos_fakes.bodies import json_object
-from graphchaos_fakes.models.conversation import Message, ToolCall
+from graphchaos_fakes.models.conversation import Conversation, Message, ToolCall
 from graphchaos_fakes.values import KnownValues
 from graphchaos_fakes.values.names import vocabulary
 from graphchaos_fakes.values.options import listed
@@ -57,9 +57,9 @@ def results(messages: Sequence[Message]) -> list[tuple[ToolCall, Message]]:
     return paired
 
 
-def knowledge(messages: Sequence[Message], tool: str = "") -> KnownValues:
+def knowledge(asked: Conversation, tool: str = "") -> KnownValues:
     """What was said and returned, and what the errors of `tool` demanded."""
-    known = KnownValues()
+    known, messages = KnownValues(asked.knows), asked.messages
     calls = {id(result): call for call, result in results(messages)}
     for message in messages:
         call = calls.get(id(message))

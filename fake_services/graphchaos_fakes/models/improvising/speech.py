@@ -8,7 +8,7 @@ from typing import Any
 
 from graphchaos_fakes.content import prose
 from graphchaos_fakes.models.conversation import Conversation, Speech, Tool
-from graphchaos_fakes.models.improvising import prompts, reading
+from graphchaos_fakes.models.improvising import prompts, reading, sql
 from graphchaos_fakes.models.improvising.tools import Step, next_step
 from graphchaos_fakes.values import Draw, KnownValues, improvise
 from graphchaos_fakes.values.scalars import marked
@@ -28,7 +28,8 @@ def improvised(asked: Conversation, seed: int, variant: int) -> Speech:
     first = _call(asked, step.tools[0], draw)
     if len(step.tools) == 1:
         return Speech(calls=(first,))
-    again = replace(draw, salt=f"{draw.salt}/second")
+    # So one reply has a call with the optional arguments, and one without.
+    again = replace(draw, salt=f"{draw.salt}/second", sparing=not draw.sparing)
     seconds = [
         _call(asked, step.tools[1], again),
         _call(asked, step.tools[1], again, KnownValues()),
@@ -56,13 +57,14 @@ def _draw(asked: Conversation, step: Step, seed: int) -> Draw:
 def _call(
     asked: Conversation, tool: Tool, draw: Draw, known: KnownValues | None = None
 ) -> tuple[str, Any]:
-    known = known or reading.knowledge(asked.messages, tool.name)
+    known = known or reading.knowledge(asked, tool.name)
     arguments = improvise({"type": "object"} | tool.schema, draw, known, tool.name)
-    return tool.name, arguments if isinstance(arguments, dict) else {}
+    arguments = arguments if isinstance(arguments, dict) else {}
+    return tool.name, arguments | sql.arguments(tool, arguments, asked.knows, draw)
 
 
 def _text(asked: Conversation, draw: Draw) -> str:
-    known = reading.knowledge(asked.messages)
+    known = reading.knowledge(asked)
     if asked.schema:
         value = improvise(asked.schema, draw, known)
         return json.dumps(value) if asked.wants_json else str(value)

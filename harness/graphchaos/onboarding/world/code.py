@@ -10,9 +10,10 @@ from pathlib import Path
 
 Line = tuple[str, int]  # A file, relative to the root.
 
-# The last name of a call that is likely to change something outside the process.
+# The last name of a call that is likely to change something outside the process. A WebSocket's
+# messages to the app's own client are left out.
 _ACTS = re.compile(
-    r"post|put|patch|delete|send\w*|publish|commit|executemany|write_text|write_bytes|unlink"
+    r"post|put|patch|delete|send(?!_json|_text|_bytes)\w*|publish|commit|executemany|write_text|write_bytes|unlink"
     r"|rmtree|system|Popen|check_call|check_output|create|insert_\w+"
 )
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

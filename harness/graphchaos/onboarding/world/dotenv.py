@@ -13,6 +13,8 @@ from graphchaos.history.redact import is_secret_setting
 
 PLACEHOLDER = "placeholder"
 NO_SERVER = "placeholder.invalid"
+EXAMPLES = (".env.example", ".env.sample", ".env.template")
+_A_QUANTITY = re.compile(r"(?i)(^|_)(EXPIR\w*|TTL|MAX|MIN|LIMIT|LENGTH|SECONDS|MINUTES|DAYS)(_|$)")
 # Quoted values are matched whole, so that a line of a private key is not taken for a name.
 _ENTRY = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?([A-Za-z_][A-Za-z0-9_]*)[ \t]*=(?!=)[ \t]*"""
@@ -26,7 +28,7 @@ _URL = re.compile(r"(https?://)(?:[^/]*@)?([\w.-]+(?::[0-9]+)?)(?=[/?#]|$)(.*)",
 
 
 def stand_ins(files: list[Path]) -> dict[str, str]:
-    """The first file that has a name decides."""
+    """The first file decides that has a value we may copy. An example file holds no secret."""
     found: dict[str, str] = {}
     for file in filter(Path.is_file, files):
         with file.open(encoding="utf-8-sig", errors="replace") as opened:
@@ -34,11 +36,13 @@ def stand_ins(files: list[Path]) -> dict[str, str]:
         for name, double, single, bare in _ENTRY.findall(text):
             if not _OURS_TO_SET.fullmatch(name) and (name.isupper() or name.islower()):
                 value = double or single or bare.split(" #")[0].strip()
-                found.setdefault(name, _stand_in(name, value))
+                if found.get(name, PLACEHOLDER) == PLACEHOLDER:
+                    stand_in = _stand_in(name, value, is_an_example=file.name in EXAMPLES)
+                    found[name] = stand_in or found.get(name, "")
     return found
 
 
-def _stand_in(name: str, value: str) -> str:
+def _stand_in(name: str, value: str, *, is_an_example: bool) -> str:
     if value.lower() in ("", "true", "false") or re.fullmatch(r"sqlite[+\w]*:///[\w./-]+", value):
         return value
     if url := _URL.fullmatch(value):
@@ -48,7 +52,7 @@ def _stand_in(name: str, value: str) -> str:
     if server := re.match(r"[a-z][a-z0-9+]*://", value):
         return server[0] + NO_SERVER  # Its scheme says what kind of server it is.
     if is_secret_setting(name) or re.search(r"(^|_)(PIN|PW|CODE)($|_)", name, re.I):
-        return PLACEHOLDER
-    if _PLAIN_VALUE.fullmatch(value):
+        return value if _A_QUANTITY.search(name) and _PLAIN_VALUE.fullmatch(value) else PLACEHOLDER
+    if _PLAIN_VALUE.fullmatch(value) or (is_an_example and "${" not in value):
         return value
     return value if _PLAIN_NAME.search(name) and re.fullmatch(r"[\w.:/-]+", value) else PLACEHOLDER

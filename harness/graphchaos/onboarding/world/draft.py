@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphchaos.formats.protocol import marked
+from graphchaos.onboarding.world.databases import Database
 from graphchaos.onboarding.world.guesses import Guess, Place
 from graphchaos.onboarding.world.observation import Choice
 from graphchaos.onboarding.world.requests import Chain, Requests
@@ -36,9 +37,12 @@ class Draft:
     routes: list[GuessedRoute] = field(default_factory=list)
     # By root: input, context, config, an answer's, a route's number, or an operation's.
     data: dict[str | int, Guess] = field(default_factory=dict)
+    databases: dict[str, Database] = field(default_factory=dict)  # By service, or by file.
     askers: list[str] = field(default_factory=list)
     unused_fields: dict[str, Guess] = field(default_factory=dict)  # Of the input.
     knows_its_input: bool = False  # Until then it is taken for a chat, as most are.
+    node_count: int = 0  # Once the graph has proved to have many.
+    runs_sql: bool = False  # A tool takes a statement from the model.
     error_log: str | None = None
     invoke: str | None = None
 
@@ -61,14 +65,14 @@ class Draft:
         services = {
             name: self._service(name, choice, following=called is None)
             for name in self.services
-            if called is None or name in called or self._is_in_env(name)
+            if called is None or name in called or self._is_needed(name)
         }
         idle = [name for name in services if called is not None and name not in called]
         keys = {
             "input": input | added if isinstance(input, dict) else input,
             "context": self.value("context", choice),
             "config": ({"configurable": config} if config else {})
-            | ({"recursion_limit": _MOST_STEPS} if called is None else {}),
+            | ({"recursion_limit": _MOST_STEPS + self.node_count} if called is None else {}),
             "invoke": self.invoke,
             "answers": {node: self.value(answer_root(node), choice) for node in self.askers},
             "env": self.env,
@@ -98,13 +102,20 @@ class Draft:
         inputs = self.requests.inputs(self.chain(choice), value, following=following)
         return {"inputs": inputs} | keys | {"input": None}
 
-    def _is_in_env(self, service: str) -> bool:
-        return f"${{{service}.url}}" in self.env.values()
+    def _is_needed(self, service: str) -> bool:
+        """Though no request reaches it."""
+        is_in_env = any(f"${{{service}." in value for value in self.env.values())
+        return is_in_env or service in self.databases or "text" in self.services[service]
 
     def _service(self, name: str, choice: Choice, *, following: bool) -> dict[str, Any]:
         settings = dict(self.services[name])
         if registry().services[settings["kind"]].is_model:
             settings["improvise"] = choice.variant or True
+            told = self.databases.values() if choice.has_rows or self.runs_sql else ()
+            knows = {key: value for each in told for key, value in each.known().items()}
+            settings |= {"knows": knows} if knows else {}
+        if name in self.databases:
+            settings |= self.databases[name].settings(with_rows=choice.has_rows)
         if settings["kind"] == "http":
             numbered = [(n, r) for n, r in enumerate(self.routes, 1) if r.service == name]
             # /orders/latest goes before /orders/{id}.

@@ -37,6 +37,15 @@ class Guess:
     stated: list[Any] = field(default_factory=list)  # Whole values that are known to fit.
     is_tested: bool = False  # For its truth, so an empty value leads somewhere else.
 
+    @classmethod
+    def like(cls, value: Any) -> Guess:
+        """One that starts as this value, and can still grow."""
+        if isinstance(value, dict):
+            return cls("object", {key: cls.like(each) for key, each in value.items()})
+        if isinstance(value, list) and len(value) == 1:
+            return cls("array", {0: cls.like(value[0])})
+        return cls(stated=[value])
+
     def at(self, keys: Place) -> Guess:
         guess = self
         for key in keys[:_DEEPEST]:
@@ -117,14 +126,17 @@ class Guess:
         elif len(place) == 1 and not self.kind:  # An answer.
             made = ["yes"]
         else:
-            made = [value_for({"type": self.kind or "string"}, seed=seed, variant=0, name=name)]
+            # Two lists with the same ids would say that all the work has been done already.
+            own = seed + place[0] if 0 in place and isinstance(place[0], int) else seed
+            made = [value_for({"type": self.kind or "string"}, seed=own, variant=0, name=name)]
         ahead = [each for each in self.options if _GOES_AHEAD.fullmatch(str(each))]
         values = [*ahead, *made, *self.options]
         return list({repr(value): value for value in values}.values())
 
     def alternatives(self, place: Place, seed: int) -> Iterator[tuple[Place, Any]]:
         if self.stated:
-            yield from ((place, value) for value in self.stated[1:])
+            others = (each for each in self.options if each not in self.stated)
+            yield from ((place, value) for value in (*self.stated[1:], *others))
             return
         if self.kind not in ("object", "array"):
             yield from ((place, value) for value in self._values(place, seed)[1:])

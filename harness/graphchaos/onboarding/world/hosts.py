@@ -14,6 +14,18 @@ from graphchaos.scenario.services import RESERVED
 _NOT_HTTP = {22, 25, 53, 465, 587, 1433, 3306, 5432, 5672, 6379, 9092, 27017}
 _SCHEMES = {"postgres": "postgres", "postgresql": "postgres", "redis": "redis", "rediss": "redis"}
 _SERVERS = {"redis": r"REDIS|VALKEY", "postgres": r"POSTGRES|DATABASE|(^|_)(PG|DB)(_|$)"}
+_OTHER_SERVERS = "MONGO|MYSQL|MARIA|VECTOR|NEO4J|REST"
+_PARTS = {
+    "HOST": "host",
+    "SERVER": "host",
+    "PORT": "port",
+    "USER": "user",
+    "USERNAME": "user",
+    "PASSWORD": "password",
+    "DB": "database",
+    "DATABASE": "database",
+    "NAME": "database",
+}
 
 
 def propose(address: str, taken: Collection[str]) -> tuple[str, dict[str, Any]] | None:
@@ -21,7 +33,7 @@ def propose(address: str, taken: Collection[str]) -> tuple[str, dict[str, Any]] 
     host, _, port = address.lower().rpartition(":")
     if not re.fullmatch(r"\w([\w.-]*[a-z0-9])?", host, re.ASCII) or port in map(str, _NOT_HTTP):
         return None
-    if kind := registry().kind_at(host):
+    if kind := registry().kind_at(host) or registry().kind_at(f"{host}:{port}"):
         return kind, {"kind": kind}
     host = "localhost" if host == "127.0.0.1" else host
     labels = [label for label in host.split(".")[:-1] if re.match("(?!(api|www)$)[a-z]", label)]
@@ -43,15 +55,29 @@ def kind_of(scheme: str) -> str | None:
 
 def server_kind(variable: str) -> str | None:
     """The kind of data server whose address a variable holds."""
-    if not re.search("URL|URI|DSN|CONN", variable):
+    if not re.search("URL|URI|DSN|CONN", variable) or re.search(_OTHER_SERVERS, variable):
         return None
     kinds = (kind for kind, pattern in _SERVERS.items() if re.search(pattern, variable))
     return next((kind for kind in kinds if kind in registry().services), None)
+
+
+def postgres_part(variable: str) -> str | None:
+    """The part of a Postgres address that a variable such as `POSTGRES_HOST` holds."""
+    found = re.fullmatch(r"(?:POSTGRES(?:QL)?_|PG_?)([A-Z]+)", variable)
+    return _PARTS.get(found[1]) if found else None
+
+
+def server_url(service: str, scheme: str) -> str:
+    """With the driver that the project's own URL names, as in `postgresql+asyncpg`."""
+    parts = "${N.user}:${N.password}@${N.host}:${N.port}/${N.database}".replace("N", service)
+    return f"{scheme}://{parts}" if "+" in scheme else f"${{{service}.url}}"
 
 
 def model_kind(request: Request) -> str | None:
     """Many providers and gateways speak another's protocol."""
     if "anthropic-version" in request.headers:
         return "anthropic"
+    if "ollama" in request.headers.get("user-agent", ""):
+        return "ollama"
     is_openai = re.search(r"/(chat/completions|v1/responses|v1/embeddings)$", request.path)
     return "openai" if is_openai else None

@@ -10,46 +10,28 @@ from typing import Any
 
 from graphchaos.formats.paths import leaves
 from graphchaos.history import events
-from graphchaos.history.redact import is_secret_setting
-from graphchaos.onboarding.world import code, hosts
+from graphchaos.onboarding.source import Source
+from graphchaos.onboarding.world import catalogue, code, databases, hosts, variables
 from graphchaos.onboarding.world.answers import answer_to
-from graphchaos.onboarding.world.dotenv import NO_SERVER, PLACEHOLDER
 from graphchaos.onboarding.world.draft import Draft, answer_root
 from graphchaos.onboarding.world.guesses import MESSAGE, Guess, chat
 from graphchaos.onboarding.world.observation import Observation
 from graphchaos.onboarding.world.routes import route_of
-from graphchaos.plugin.registry import registry
-from graphchaos.plugin.services import HttpService
-from graphchaos.scenario.plugged import read_service
-from graphchaos.scenario.services import url_variable
-from graphchaos.trial.environment import basics
 
 _MOST_ROUTES = 200
 _MOST_ANSWERS = 4
-_AN_ADDRESS = re.compile(r"(^|_)(URL|URI|ENDPOINT|WEBHOOK|BASE)(_|$)")
-_A_NUMBER = re.compile(r"(^|_)(PORT|TIMEOUT|MAX|MIN|LIMIT|RETRIES|SECONDS|SIZE|COUNT)(_|$)")
 _SUBSCRIPTS = re.compile(r"""(?:\[(?:"[^"]*"|'[^']*')\])+""")
 
 
-def known_services() -> dict[str, dict[str, Any]]:
-    """Each public service that has a fake."""
-    return {
-        kind: {"kind": kind}
-        for kind, service in registry().services.items()
-        if issubclass(service, HttpService) and service.real_hosts
-    }
-
-
-def begin(draft: Draft) -> None:
-    """A chat, and the keys of the known services: with those, a first run is likely to work."""
+def begin(draft: Draft, root: Path) -> None:
+    """Most graphs take a chat."""
     draft.data["input"] = Guess(
         "object", {} if draft.entry else {"messages": Guess(stated=[chat()])}
     )
-    for kind, settings in known_services().items():
-        supplied = _set_by(kind, settings)
-        draft.env = {n: v for n, v in draft.env.items() if v or n not in supplied}
-        if not any(name.endswith("_VERSION") for name in supplied):  # It would change a client.
-            draft.services[kind] = settings
+    variables.begin(draft)
+    for reader, content in catalogue.credentials().items():
+        for path in Source(root).texts_given_to(reader):
+            _name_data(draft, "files", path, text=json.dumps(content))
 
 
 def learn(draft: Draft, seen: Observation, root: Path) -> None:
@@ -63,9 +45,12 @@ def learn(draft: Draft, seen: Observation, root: Path) -> None:
     _hosts(draft, seen)
     _routes(draft, seen)
     _data(draft, seen)
-    _variables(draft, seen, root)
+    _tables(draft, seen, root)
+    variables.learn(draft, seen)
     for error in seen.errors:
         _missing_key(draft, error)
+        if "GraphRecursionError" in error and seen.graph:
+            draft.node_count = len(seen.graph.all_nodes)
         if re.search("No synchronous function|(?i:sync invocation)|Synchronous impl", error):
             draft.invoke = None if draft.entry else "async"
 
@@ -161,14 +146,15 @@ def _routes(draft: Draft, seen: Observation) -> None:
             if len(draft.routes) == _MOST_ROUTES:
                 continue
             draft.routes.append(route := guessed)
-            draft.data[len(draft.routes)] = Guess("object")
+            route.known, required = catalogue.facts_about(str(settings.get("hosts")), request)
+            draft.data[len(draft.routes)] = Guess.like(required)
         route.study(request)
         if status := code.success_status(request.source):
             route.settings["status"] = status
         earlier = reads.setdefault((request.service, request.task), [])
         if route.seems_to_read:
             earlier.append(draft.data[draft.routes.index(route) + 1])
-        elif route.method == "POST" and any(reply.decides for reply in earlier):
+        elif route.method == "POST" and not route.known and any(reply.decides for reply in earlier):
             # A fixed reply would hide, from an agent that looks first, what it has made already.
             route.is_looked_up, route.settings["effect"] = True, "unsure"
     for number, route in enumerate(draft.routes, 1):
@@ -180,13 +166,42 @@ def _routes(draft: Draft, seen: Observation) -> None:
 def _data(draft: Draft, seen: Observation) -> None:
     """Data that has a name gets faults of its own, and a copy however large it is."""
     for kind, file in _written(draft, seen):
-        path = file if kind == "sqlite" else PurePath(file).parts[0]
-        taken = (PurePath(each["path"]) for each in draft.services.values() if "path" in each)
-        if not any(
-            each.is_relative_to(path) or PurePath(path).is_relative_to(each) for each in taken
+        _name_data(draft, kind, file if kind == "sqlite" else PurePath(file).parts[0])
+
+
+def _name_data(draft: Draft, kind: str, path: str, **settings: Any) -> str:
+    """Returns the name of the service that has the path."""
+    for name, each in draft.services.items():
+        theirs = PurePath(each["path"]) if "path" in each else None
+        if theirs and (theirs.is_relative_to(path) or PurePath(path).is_relative_to(theirs)):
+            return name
+    name = hosts.unused_name(PurePath(path).stem, draft.services)
+    draft.services[name] = {"kind": kind, "path": path, **settings}
+    return name
+
+
+def _tables(draft: Draft, seen: Observation, root: Path) -> None:
+    """Only once one is missing, since an agent that makes its own may not expect to find them."""
+    for database in draft.databases.values():
+        database.leave_out_what_failed(seen.load_error or "")
+    errors = [*seen.errors, *(error for (error,) in seen.notes["caught"])]
+    reported = [script for (script,) in seen.notes["tables"]]
+    files, sql_tools = seen.notes["sqlite file"], seen.notes["sql tool"]
+    draft.runs_sql |= bool(sql_tools)
+    any_table = dict.fromkeys(("sqlite", "postgres") if sql_tools else (), "*")
+    for file in (file for file, _ in files if file not in draft.databases):
+        if (root / file).is_file() and (own := databases.read_keys(root / file)):
+            draft.databases[file] = own
+    for kind, table in (any_table | databases.missing_tables(errors)).items():
+        new = [file for file, _ in files[-1:] if kind == "sqlite" and file not in draft.databases]
+        names = [name for name, each in draft.services.items() if each["kind"] == kind]
+        if not new and (kind == "sqlite" or not names):
+            continue
+        if not any(name in draft.databases for name in names) and (
+            prepared := databases.prepare(root, kind, table, reported, draft.seed)
         ):
-            name = hosts.unused_name(PurePath(path).stem, draft.services)
-            draft.services[name] = {"kind": kind, "path": path}
+            prepared.may_insert = any(inserts for _, inserts in sql_tools)
+            draft.databases[_name_data(draft, kind, new[0]) if new else names[-1]] = prepared
 
 
 def _written(draft: Draft, seen: Observation) -> Iterator[tuple[str, str]]:
@@ -201,64 +216,6 @@ def _written(draft: Draft, seen: Observation) -> Iterator[tuple[str, str]]:
     for doubt in seen.history.of(events.Doubt):
         if found := re.search(r'kind: files, path: (".*")', doubt.message):
             yield "files", json.loads(found[1])
-
-
-def _set_by(name: str, settings: dict[str, Any]) -> dict[str, str]:
-    """The variables that a service gives the agent."""
-    if not issubclass(registry().services[settings["kind"]], HttpService):
-        return {url_variable(name): ""}
-    own = read_service(settings, registry()).fake(0).environment("http://localhost")
-    return own | {url_variable(name): ""}
-
-
-def drop_uncalled(draft: Draft, seen: Observation) -> None:
-    """A client that is made and never used still wants its key."""
-    read = {name for name, *_ in seen.notes["variable"]}
-    for name in known_services().keys() & draft.services.keys() - seen.called:
-        for variable in sorted(read & _set_by(name, draft.services.pop(name)).keys()):
-            if is_secret_setting(variable):
-                draft.env.setdefault(variable, PLACEHOLDER)
-
-
-def _variables(draft: Draft, seen: Observation, root: Path) -> None:
-    supplied = {v for name, each in draft.services.items() for v in _set_by(name, each)}
-    # With `.env` hidden, a default address in the source would lead to the user's own server.
-    defaults = {n: k for n, scheme in seen.notes["default address"] if (k := hosts.kind_of(scheme))}
-    for name in dict.fromkeys([*_wanted_variables(seen), *defaults]):
-        scheme, _, rest = draft.env.get(name, "").partition("://")
-        if rest == NO_SERVER and (kind := hosts.kind_of(scheme)):
-            defaults[name] = kind
-        elif draft.env.get(name) not in (None, "", PLACEHOLDER) or name in basics():
-            continue
-        if name in supplied and not is_secret_setting(name):
-            continue
-        owners = [k for k, each in known_services().items() if name in _set_by(k, each)]
-        if owners and name not in supplied and not is_secret_setting(name):
-            draft.services[owners[0]] = {"kind": owners[0]}
-            supplied.update(_set_by(owners[0], draft.services[owners[0]]))
-        elif kind := defaults.get(name) or hosts.server_kind(name):
-            service = hosts.unused_name("cache" if kind == "redis" else "db", draft.services)
-            draft.services[service] = {"kind": kind}
-            schemas = sorted([*root.glob("schema.sql"), *root.glob("*/schema.sql")])
-            if schemas and "setup" in registry().services[kind].setting_names():
-                draft.services[service]["setup"] = schemas[0]
-            draft.env[name] = f"${{{service}.url}}"
-        elif _AN_ADDRESS.search(name):
-            label = re.sub(r"_?(API|BASE|URL|URI|ENDPOINT)", "", name).lower().replace("_", "-")
-            path = "/webhook" if "WEBHOOK" in name else ""
-            draft.env[name] = f"https://{label.strip('-') or 'api'}.localhost{path}"
-        elif name not in supplied:
-            draft.env[name] = "30" if _A_NUMBER.search(name) else PLACEHOLDER
-
-
-def _wanted_variables(seen: Observation) -> Iterator[str]:
-    errors = "\n".join(seen.errors)
-    for name, by_agent, is_required in seen.notes["variable"]:
-        is_vital = is_required or is_secret_setting(name) or _AN_ADDRESS.search(name)
-        if (by_agent and is_vital) or (name.isupper() and re.search(rf"\b{name}\b", errors)):
-            yield name
-    if re.search(r"validation errors? for \w*(Settings|Config)", errors):  # pydantic-settings
-        yield from map(str.upper, re.findall(r"^(\w+)\n +Field required", errors, re.MULTILINE))
 
 
 def _missing_key(draft: Draft, traceback: str) -> None:

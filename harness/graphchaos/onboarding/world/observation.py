@@ -16,6 +16,7 @@ from graphchaos.onboarding.world.guesses import Picks
 from graphchaos.onboarding.world.operations import Operation
 
 NO_GRAPH = "it ran no graph"
+SEVERAL_CALLS = "several tool calls in one reply"
 DENIED = (401, 403)
 _LOGIN = (
     "It needs a login that we cannot make. In chaos.yaml, set its secret under `env`, and add: "
@@ -29,6 +30,7 @@ class Choice:
 
     variant: int = 0  # Of the models.
     picks: Picks = field(default_factory=dict)
+    has_rows: bool = False  # The tables that we made have made-up rows.
     operations: tuple[Operation, ...] | None = None  # An app's requests. None for all of them.
 
 

@@ -25,6 +25,7 @@ class GuessedRoute:
     path: str
     settings: dict[str, Any] = field(default_factory=dict)
     sent: set[str] = field(default_factory=set)  # The fields of its requests.
+    known: dict[str, Any] = field(default_factory=dict)  # Its settings in the catalogue.
     is_looked_up: bool = False  # A task decides to send it by what it has read from that service.
 
     @property
@@ -39,7 +40,9 @@ class GuessedRoute:
     def study(self, request: Request) -> None:
         with suppress(ValueError, TypeError):
             self.sent.update(map(str, json.loads(request.body)))
-        if effect := hints.guess_at_route(request.method, self.path):
+        if "effect" in self.known:
+            self.settings = {key: value for key, value in self.known.items() if value}
+        elif effect := hints.guess_at_route(request.method, self.path):
             self.settings.setdefault("effect", effect)
             self.settings |= {"idempotent": True} if request.method in ("PUT", "DELETE") else {}
 
@@ -51,7 +54,9 @@ class GuessedRoute:
         """None for what is no guess: a plain GET."""
         what = {"guessed": "is an effect", "unsure": "may be an effect", None: "is a read"}
         effect = self.settings.get("effect")
-        if effect is None and self.method in READ_METHODS:
+        if isinstance(self.known.get("effect"), bool) or (
+            not effect and self.method in READ_METHODS
+        ):
             return None
         safe = ", and is idempotent" if self.settings.get("idempotent") else ""
         return f"{self.method} {self.path} on {self.service} {what[effect]}{safe}"

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
+import math
 import secrets
+import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,11 +15,11 @@ from typing import Any
 from graphchaos.common.errors import UsageError
 from graphchaos.history import events
 from graphchaos.history.log import History
-from graphchaos.history.redact import Redactor
-from graphchaos.onboarding.world import code, lessons, routes
+from graphchaos.onboarding.world import code, lessons, routes, variables
 from graphchaos.onboarding.world.draft import Draft, answer_root
+from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.guesses import MESSAGE, Place, chat
-from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
+from graphchaos.onboarding.world.observation import NO_GRAPH, SEVERAL_CALLS, Choice, Observation
 from graphchaos.onboarding.world.requests import Requests
 from graphchaos.onboarding.world.target import Target
 from graphchaos.onboarding.world.text import with_paths
@@ -33,7 +36,6 @@ _MOST_LESSONS = 20  # For one choice. Each run that teaches something is followe
 _MOST_VARIANTS = 40
 _MOST_BLOCKERS = 5
 _PATIENCE = 6  # Variants in a row that reach nothing new, while something is unreached.
-_SEVERAL_CALLS = "several tool calls in one reply"
 
 
 @dataclass
@@ -49,33 +51,58 @@ class World:
     requests: list[str] = field(default_factory=list)  # Of an app, those that ran a graph.
     may_run_a_graph: bool = True  # False for an entry that turned out to have other work.
     reached_every_node: bool = True
+    started: bool = True
 
 
-async def work_out(shared: RunResources, target: Target, *, seed: int, confine: bool) -> World:
-    """Raises `UsageError` if the graph cannot be loaded."""
+async def work_out(
+    shared: RunResources, target: Target, *, seed: int, confine: bool, deadline: float = math.inf
+) -> World:
+    """After the `deadline`, on the monotonic clock, nothing new is tried.
+
+    If it is cancelled, it returns the draft that it has, and leaves its task marked as cancelling.
+    """
     headers = frozenset(str(name).lower() for name in target.stated.get("headers") or ())
     draft = Draft(seed, confine, dict(target.env), target.entry, Requests(target.likely, headers))
-    return await _Search(shared, target, draft).run()
+    return await _Search(shared, target, draft, deadline).run()
 
 
 class _Search:
-    def __init__(self, shared: RunResources, target: Target, draft: Draft) -> None:
+    def __init__(self, shared: RunResources, target: Target, draft: Draft, deadline: float) -> None:
+        self._deadline = deadline
         self._shared, self._target, self._draft = shared, target, draft
         self._root = Path(target.root)
         self._key = secrets.token_bytes(32)
         self._runs = 0
         self._tried: list[Observation] = []
         self._reached: set[Hashable] = set()
-        lessons.begin(draft)
+        lessons.begin(draft, self._root)
         for name, settings in services_by_name(target.stated.get("services") or {}).items():
             draft.services[name] = {"kind": settings.get("kind", name)}
             draft.services[name] |= {"path": settings["path"]} if "path" in settings else {}
 
     async def run(self) -> World:
+        try:
+            return await self._work_out()
+        except asyncio.CancelledError:
+            choice = (
+                max(self._tried, key=lambda e: len(e.features)).choice if self._tried else Choice()
+            )
+            keys = self._draft.keys(choice, self._draft.services)
+            return World(self._target, [keys], self._runs, obstacle="it was interrupted")
+
+    @property
+    def _is_over(self) -> bool:
+        return self._runs >= MOST_RUNS or time.monotonic() > self._deadline
+
+    async def _work_out(self) -> World:
         draft = self._draft
         first = await self._settle(Choice())
+        if first.load_error:  # A guessed reply may be what its import could not use.
+            await self._try_alternatives([first], until_one_ends=True)
+            first = next((each for each in self._tried if not each.load_error), first)
         if first.load_error:
-            raise UsageError(first.load_error)
+            keys = draft.keys(first.choice, first.called)
+            return World(self._target, [keys], self._runs, obstacle=first.load_error, started=False)
         if draft.entry == "app" and self._target.stated.keys().isdisjoint({"input", "inputs"}):
             first = await self._explore_requests(first)
         else:
@@ -84,7 +111,7 @@ class _Search:
         world = World(self._target, [draft.keys(k.choice, k.called) for k in kept], self._runs)
         world.guesses = list(self._guesses())
         if kept:
-            world.gaps = [*self._gaps(kept), *draft.requests.unreached()]
+            world.gaps = [*gaps(self._tried, kept, draft, self._root), *draft.requests.unreached()]
             sent = (
                 each.name for seen in kept for each in seen.choice.operations or () if each.runs
             )
@@ -102,10 +129,17 @@ class _Search:
     async def _explore(self, first: Observation) -> None:
         """Tries the other values and the models' other replies, from one run."""
         self._is_news(first)
+        if first.history.of(events.Doubt):
+            return  # No other value would lift a refusal.
         if first.obstacle:
             await self._try_alternatives([first], until_one_ends=True)
         start = next((each for each in self._like(first) if not each.obstacle), first)
-        await self._try_alternatives([start, *await self._try_variants(start)])
+        found = [start, *await self._try_variants(start)]
+        if self._draft.databases and self._lacks_something():
+            # Rows come second, since one may also tell the agent that its work has been done.
+            seeded = await self._settle(replace(start.choice, has_rows=True))
+            found += [seeded, *await self._try_variants(seeded)] if self._is_news(seeded) else []
+        await self._try_alternatives(found)
 
     def _like(self, seen: Observation) -> list[Observation]:
         return [each for each in self._tried if each.choice.operations == seen.choice.operations]
@@ -169,7 +203,7 @@ class _Search:
             seen = await self._observe(choice, keys)
             lessons.learn(draft, seen, self._root)
             if not self._tried and not seen.obstacle:
-                lessons.drop_uncalled(draft, seen)
+                variables.drop_uncalled(draft, seen)
             if repr(draft.keys(choice)) == seen.written:
                 break
         seen.features = set(self._features(seen))
@@ -196,7 +230,7 @@ class _Search:
             elif isinstance(event, events.ToolStarted) and tools is not None:
                 tools += 1
                 if tools > 1:
-                    yield _SEVERAL_CALLS
+                    yield SEVERAL_CALLS
 
     def _is_model(self, service: str) -> bool:
         settings = self._draft.services.get(service)
@@ -232,7 +266,7 @@ class _Search:
                 found.append(seen)
                 dull = 0
             patience = _PATIENCE if self._lacks_something() else 2
-            if dull >= patience or self._runs >= MOST_RUNS:
+            if dull >= patience or self._is_over:
                 break
         return found
 
@@ -249,7 +283,7 @@ class _Search:
                 choice = replace(start.choice, picks={**start.choice.picks, place: value})
                 if place in start.choice.picks or is_stale:
                     continue
-                if self._runs >= MOST_RUNS:
+                if self._is_over:
                     return
                 if all(choice != each.choice for each in self._tried):
                     done.add((place, repr(value)))
@@ -324,19 +358,3 @@ class _Search:
                     yield f"{route.path} on {route.service} is a collection that remembers"
             elif said := route.in_words():
                 yield said
-
-    def _gaps(self, kept: list[Observation]) -> Iterator[str]:
-        covered = set[Hashable]().union(*(each.features for each in kept))
-        raised = {n: error for each in self._tried for n, error, _ in each.notes["tool raised"]}
-        for name, error in raised.items():
-            if ("returned", name) not in covered:
-                said = Redactor(()).text(error).partition("\n")[0]
-                yield f"the tool {name} only ever raised: {said:.200}"
-        lines = set[code.Line]().union(*(each.lines for each in kept))
-        for (file, line), call in code.acts(self._root, lines).items():
-            if (file, line) not in lines:
-                yield f"no run got to {call}() at {file}:{line}, which looks like a side effect"
-        covered.add(_SEVERAL_CALLS)
-        beyond = (each for each in self._tried if each.obstacle and each.features - covered)
-        for obstacle in dict.fromkeys(each.obstacle for each in beyond):
-            yield f"the runs that got further did not end: {obstacle}"

@@ -16,6 +16,7 @@ class Postgres(RelayedService):
 
     kind: Literal["postgres"]
     setup: str | None = Field(None, description="A SQL file that prepares the database.")
+    sql: Many[str] = Field([], description="Statements that run after `setup`, such as inserts.")
     ignore: Many[str] = Field([], description="Globs of the tables and columns not to judge.")
 
     advice = (
@@ -32,4 +33,4 @@ class Postgres(RelayedService):
         await site.shared.databases.prepare_bare_postgres()
         from graphchaos.services.postgres.starting import start
 
-        await start(site, self.setup, self.ignore)
+        await start(site, self.setup, self.sql, self.ignore)

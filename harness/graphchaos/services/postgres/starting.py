@@ -30,11 +30,11 @@ _END_OF_ROWS = re.compile(r"^\\\.\r?$", re.MULTILINE)
 _UNSET = f"Unset {VARIABLE}, so that graphchaos starts a server of its own."
 
 
-async def start(site: Site, setup: str | None, ignore: Sequence[str]) -> None:
+async def start(site: Site, setup: str | None, more: Sequence[str], ignore: Sequence[str]) -> None:
     databases, store = site.shared.databases, site.gate.fake
     assert isinstance(store, RelayedStore)
-    key = databases, setup, setup and os.stat(setup).st_mtime_ns
-    begun = await site.shared.once(key, lambda: _prepare(site, setup))
+    key = databases, setup, setup and os.stat(setup).st_mtime_ns, tuple(more)
+    begun = await site.shared.once(key, lambda: _prepare(site, setup, more))
     leasing = databases.lease("postgres", site.thread, begun.database)
     lease = await site.stack.enter_async_context(leasing)
     with as_our_failure("Postgres", psycopg.Error, lease.password):
@@ -49,7 +49,7 @@ async def start(site: Site, setup: str | None, ignore: Sequence[str]) -> None:
     await relay.open(lambda: PostgresConversation(relay, watcher, server_is_users=is_users))
 
 
-async def _prepare(site: Site, setup: str | None) -> StartingRows:
+async def _prepare(site: Site, setup: str | None, more: Sequence[str]) -> StartingRows:
     script = _read(setup) if setup else ""
     is_users = site.shared.databases.is_users("postgres")
     lease = await site.shared.databases.keep("postgres")
@@ -60,7 +60,10 @@ async def _prepare(site: Site, setup: str | None) -> StartingRows:
             async with await connect(lease) as connection:
                 await _run(connection, setup, script, server_is_users=is_users)
         async with await connect(lease) as connection:
-            await _check_size(connection, setup)
+            for number, statement in enumerate(more, 1):
+                where = f"statement {number} of 'sql', line"
+                await _run(connection, where, statement, server_is_users=is_users)
+            await _check_size(connection, setup or "'sql'")
             return await read_start(connection, lease.database)
 
 

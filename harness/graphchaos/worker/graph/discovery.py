@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
+import re
 import typing
 from collections.abc import Iterator
 from typing import Any
@@ -17,10 +18,14 @@ from graphchaos.history.json_data import describe, plain
 from graphchaos.worker.base import patches
 from graphchaos.worker.entry import needs as entry_needs
 from graphchaos.worker.entry import routes
-from graphchaos.worker.probes import needs
+from graphchaos.worker.probes import needs, tables
 from graphchaos.worker.probes.host import Host
 from graphchaos.worker.probes.tracked import Tracker
 from graphchaos.worker.startup.importing import users_traceback
+
+_NO_REAL_SQL = "SELECT 1"  # What a fake model says while it knows no table.
+# Such as "Error: …" or {"error": "…"}. It can only keep a run from passing.
+_AN_ERROR = re.compile(r"""(?i)\W{0,4}\w*(error|exception)\b(?!["']: (null|none|false))""")
 
 
 def install(host: Host, _: None) -> None:
@@ -28,6 +33,7 @@ def install(host: Host, _: None) -> None:
     needs.watch_variables(tracker)
     needs.watch_replies(tracker)
     needs.watch_validation(tracker)
+    tables.watch_sqlite_files(tracker)
     _watch_tools(tracker)
     _track_what_is_loaded(tracker)
     host.on_graph = functools.partial(_on_graph, tracker)
@@ -135,6 +141,9 @@ def _watch_tools(tracker: Tracker) -> None:
             return named(await run, serialized)
 
         def on_tool_start(owner: Any, serialized: Any, *args: Any, **kwargs: Any) -> Any:
+            if _NO_REAL_SQL in str(args[:1]):
+                may_insert = "INSERT" in str(serialized.get("description"))
+                tracker.tell("sql tool", serialized.get("name"), may_insert)
             run = real(owner, serialized, *args, **kwargs)
             return (later if inspect.isawaitable(run) else named)(run, serialized)
 
@@ -142,11 +151,12 @@ def _watch_tools(tracker: Tracker) -> None:
 
     def ending(real: Any) -> Any:
         def on_end(run: Any, result: Any, **kwargs: Any) -> Any:
-            name = names.get(run.run_id)
+            name, text = names.get(run.run_id), str(getattr(result, "content", result))
             if isinstance(result, BaseException) and not isinstance(result, GraphBubbleUp):
                 tracker.tell("tool raised", name, describe(result), users_traceback(result)[0])
-            elif getattr(result, "status", None) == "error":
-                tracker.tell("tool raised", name, str(result.content)[:300], "")
+            elif getattr(result, "status", None) == "error" or _AN_ERROR.match(text):
+                tracker.tell("tool raised", name, text[:300], "")
+                needs.note_error(tracker, text)
             else:
                 tracker.tell("tool returned", name)
             return real(run, result, **kwargs)

@@ -28,7 +28,7 @@ class Host:
         self.on_graph: Callable[[Any, dict[str, Any]], None] | None = None  # May add options.
         self.on_entry: Callable[[Any], None] = lambda entry: None  # None for a script.
         self.on_input: Callable[[Any], Any] = lambda input: input
-        self.on_question: Callable[[str, Any], None] = lambda node, payload: None
+        self.on_question: Callable[[str, Any], object] = lambda node, payload: None
         self.on_answer: Callable[[str, Any], Any] = lambda node, answer: answer
         self.on_restart: Callable[[], None] = lambda: None  # Of its service, by a fault.
         self.on_error: Callable[[BaseException], None] = lambda error: None  # It left the graph.

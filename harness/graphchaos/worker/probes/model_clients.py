@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import itertools
 import os
 import string
@@ -30,6 +31,7 @@ class _ModelClients:
         self.has_upstream = False  # Some model service has a real server behind it.
         worker.when_imported(_ENCODINGS, lambda: _do_without_downloads(self))
         worker.when_imported("langchain_openai", _hide_our_base_url)
+        worker.when_imported("google.auth", _make_up_default_credentials)
 
 
 def _do_without_downloads(clients: _ModelClients) -> None:
@@ -80,3 +82,15 @@ def _hide_our_base_url() -> None:
         construct(self, **fields)
 
     patches.patch(name, without_it)
+
+
+def _make_up_default_credentials() -> None:
+    """Otherwise Google's libraries look for the user's own, and then ask the metadata server."""
+
+    def default(*args: Any, **kwargs: Any) -> Any:
+        if os.environ.get("GOOGLE_APPLICATION_CREDENTIALS", "").endswith(".json"):
+            return real(*args, **kwargs)
+        credentials = importlib.import_module("google.oauth2.credentials").Credentials("made-up")
+        return credentials, os.environ.get("GOOGLE_CLOUD_PROJECT", "graphchaos")
+
+    real = patches.patch("google.auth:default", default)

@@ -14,9 +14,10 @@ from typing import Any
 import pydantic
 
 from graphchaos.formats.protocol import marked_root
+from graphchaos.history.json_data import describe
 from graphchaos.worker.base import patches
 from graphchaos.worker.base.context import is_users
-from graphchaos.worker.probes import tracked
+from graphchaos.worker.probes import tables, tracked
 from graphchaos.worker.probes.tracked import Tracker
 
 
@@ -33,6 +34,8 @@ def watch_variables(tracker: Tracker) -> None:
             tracker.tell("default address", name, default.partition("://")[0])
         elif isinstance(name, str) and not default:
             tracker.tell("variable", name, is_users(frame.f_code.co_filename), is_required)
+        elif isinstance(name, str) and is_users(frame.f_code.co_filename):
+            tracker.tell("has default", name)
         return real(environ, name)
 
     real = patches.patch("os:_Environ.__getitem__", get)
@@ -76,12 +79,19 @@ def _place_of(data: Any) -> tracked.Place | None:
     return None if root is None else (root,)
 
 
+def note_error(tracker: Tracker, error: str) -> None:
+    if tracker.tell("caught", error[:300]):
+        tables.report(tracker, error)
+
+
 def watch_lines(tracker: Tracker) -> None:
     seen: set[tuple[str, int]] = set()
     root = os.getcwd()
 
-    def on_line(frame: FrameType, event: str, _: Any) -> Any:
-        if event == "line" and (line := (frame.f_code.co_filename, frame.f_lineno)) not in seen:
+    def on_line(frame: FrameType, event: str, detail: Any) -> Any:
+        if event == "exception" and type(detail[1]).__module__ != "builtins":
+            note_error(tracker, describe(detail[1]))  # The agent may catch it, and hide it.
+        elif event == "line" and (line := (frame.f_code.co_filename, frame.f_lineno)) not in seen:
             seen.add(line)
             tracker.tell("line", os.path.relpath(line[0], root), line[1])
         return on_line

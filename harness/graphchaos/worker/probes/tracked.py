@@ -33,10 +33,13 @@ class Tracker:
         self._made: dict[str, Any] = {}  # By the repr of its value.
         self.unpacked: list[Place] = []  # The place of the mapping that was last spread with `**`.
 
-    def tell(self, what: str, *details: Any) -> None:
-        if (text := repr((what, details))) not in self._told:
-            self._told.add(text)
-            self._channel.send(Noted(what, details))
+    def tell(self, what: str, *details: Any) -> bool:
+        """Returns whether it was news."""
+        if (text := repr((what, details))) in self._told:
+            return False
+        self._told.add(text)
+        self._channel.send(Noted(what, details))
+        return True
 
     def track(self, value: Any, place: Place) -> Any:
         made: Any

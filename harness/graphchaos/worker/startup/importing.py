@@ -16,6 +16,7 @@ from graphchaos.worker.base.context import OURS, is_users
 from graphchaos.worker.startup import preload
 
 _MACHINERY = (OURS, "<frozen", "<graphchaos>", importlib.__file__)
+_IMPORTS_A_SIBLING = re.compile(rb"^from \.", re.MULTILINE)
 _PLACED: dict[Path, Path] = {}  # What lies in a folder that we added to the path → its base.
 _REPLACED: list[ModuleType] = []  # Our own `__main__`, whose code is still running.
 
@@ -79,6 +80,8 @@ def _place(file: Path) -> Path:
     while (top.parent / "__init__.py").is_file():
         top = top.parent
     search = [Path(entry) for entry in sys.path if entry]
+    if top == file and top.parent.parent in search and _IMPORTS_A_SIBLING.search(file.read_bytes()):
+        return top.parent.parent  # Its folder is a package, though it has no __init__.py.
     if top.parent in search:
         return _PLACED.get(top, top.parent)
     # Folders with no __init__.py lie between: they are a namespace package, or only folders.

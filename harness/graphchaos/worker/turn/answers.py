@@ -19,7 +19,7 @@ class UnansweredInterrupt(Exception):
 
 
 class QuestionListener(Protocol):
-    on_question: Callable[[str, Any], None]
+    on_question: Callable[[str, Any], object]
     on_answer: Callable[[str, Any], Any]
 
 

@@ -1,0 +1,53 @@
+"""What the scenarios that were worked out leave untested, and so keeps a run from passing."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+
+from graphchaos.history.redact import Redactor
+from graphchaos.onboarding.world import code
+from graphchaos.onboarding.world.draft import Draft
+from graphchaos.onboarding.world.observation import SEVERAL_CALLS, Observation
+
+
+def gaps(
+    tried: list[Observation], kept: list[Observation], draft: Draft, root: Path
+) -> Iterator[str]:
+    covered = set[Hashable]([SEVERAL_CALLS]).union(*(each.features for each in kept))
+    hollow = list(_tools_that_only_failed(tried, covered))
+    if draft.runs_sql and not draft.databases:
+        hollow.append("a tool runs SQL, and no table was found to give it a real statement")
+    if hollow:
+        yield from _missing_databases(tried, draft)
+        yield from hollow
+    lines = set[code.Line]().union(*(each.lines for each in kept))
+    for (file, line), call in code.acts(root, lines).items():
+        if (file, line) not in lines:
+            yield f"no run got to {call}() at {file}:{line}, which looks like a side effect"
+    beyond = (each for each in tried if each.obstacle and each.features - covered)
+    for obstacle in dict.fromkeys(each.obstacle for each in beyond):
+        yield f"the runs that got further did not end: {obstacle}"
+
+
+def _tools_that_only_failed(tried: list[Observation], covered: set[Hashable]) -> Iterator[str]:
+    raised = {name: error for each in tried for name, error, _ in each.notes["tool raised"]}
+    for name, error in raised.items():
+        if ("returned", name) not in covered:
+            said = Redactor(()).text(error).partition("\n")[0]
+            yield f"the tool {name} only ever gave errors: {said:.200}"
+
+
+def _missing_databases(tried: list[Observation], draft: Draft) -> Iterator[str]:
+    opened = [note for each in tried for note in each.notes["sqlite file"]]
+    has_tables = {draft.services.get(name, {}).get("path") for name in draft.databases}
+    written = {each.get("path") for n, each in draft.services.items() if _is_written(n, tried)}
+    for file in sorted({file for file, exists in opened if not exists} - has_tables - written):
+        yield (
+            f"the database {file} is missing, and nothing made its tables. Put it there, or add "
+            f"to chaos.yaml: services: {{db: {{kind: sqlite, path: {file}, setup: schema.sql}}}}"
+        )
+
+
+def _is_written(service: str, tried: list[Observation]) -> bool:
+    return any(service in each.called for each in tried)

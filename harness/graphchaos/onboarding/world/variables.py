@@ -1,0 +1,108 @@
+"""What a run teaches about the variables that the agent needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from graphchaos.history.redact import is_secret_setting
+from graphchaos.onboarding.world import hosts
+from graphchaos.onboarding.world.dotenv import NO_SERVER, PLACEHOLDER
+from graphchaos.onboarding.world.draft import Draft
+from graphchaos.onboarding.world.observation import Observation
+from graphchaos.plugin.registry import registry
+from graphchaos.plugin.services import HttpService
+from graphchaos.scenario.plugged import read_service
+from graphchaos.scenario.services import url_variable
+from graphchaos.trial.environment import basics
+
+_AN_ADDRESS = re.compile(r"(^|_)(URL|URI|ENDPOINT|WEBHOOK|BASE)(_|$)")
+_A_NUMBER = re.compile(r"(^|_)(PORT|TIMEOUT|MAX|MIN|LIMIT|RETRIES|SECONDS|SIZE|COUNT)(_|$)")
+_USUAL = {r"(DIR|FOLDER|ROOT)$": ".", r"EMAIL(_ADDRESS)?$": "owner@example.com"}
+_LEARNT_BY_USE = ("azure", "vertex", "bedrock")  # Their variables would change other clients too.
+
+
+def known_services() -> dict[str, dict[str, Any]]:
+    """Each public service that has a fake."""
+    return {
+        kind: {"kind": kind}
+        for kind, service in registry().services.items()
+        if issubclass(service, HttpService) and service.real_hosts
+    }
+
+
+def begin(draft: Draft) -> None:
+    """With the keys of the known services, a first run is likely to work."""
+    for kind, settings in known_services().items():
+        supplied = _set_by(kind, settings)
+        draft.env = {n: v for n, v in draft.env.items() if v or n not in supplied}
+        if kind not in _LEARNT_BY_USE:
+            draft.services[kind] = settings
+
+
+def _set_by(name: str, settings: dict[str, Any]) -> dict[str, str]:
+    """The variables that a service gives the agent."""
+    if not issubclass(registry().services[settings["kind"]], HttpService):
+        return {url_variable(name): ""}
+    own = read_service(settings, registry()).fake(0).environment("http://localhost")
+    return own | {url_variable(name): ""}
+
+
+def drop_uncalled(draft: Draft, seen: Observation) -> None:
+    """A client that is made and never used still wants its key."""
+    read = {name for name, *_ in seen.notes["variable"]}
+    for name in known_services().keys() & draft.services.keys() - seen.called:
+        for variable in sorted(read & _set_by(name, draft.services.pop(name)).keys()):
+            if is_secret_setting(variable):
+                draft.env.setdefault(variable, PLACEHOLDER)
+
+
+def learn(draft: Draft, seen: Observation) -> None:
+    supplied = {v for name, each in draft.services.items() for v in _set_by(name, each)}
+    # With `.env` hidden, a default address in the source would lead to the user's own server.
+    defaults = {n: scheme for n, scheme in seen.notes["default address"] if hosts.kind_of(scheme)}
+    for name in dict.fromkeys([*_wanted_variables(seen), *defaults]):
+        scheme, _, rest = draft.env.get(name, "").partition("://")
+        if (part := hosts.postgres_part(name)) and not rest:
+            draft.env[name] = f"${{{_server(draft, 'postgres')}.{part}}}"
+            continue
+        if rest == NO_SERVER and hosts.kind_of(scheme):
+            defaults[name] = scheme
+        elif draft.env.get(name) not in (None, "", PLACEHOLDER) or name in basics():
+            continue
+        if name in supplied and not is_secret_setting(name):
+            continue
+        owners = [k for k, each in known_services().items() if name in _set_by(k, each)]
+        if owners and name not in supplied and not is_secret_setting(name):
+            draft.services[owners[0]] = {"kind": owners[0]}
+            supplied.update(_set_by(owners[0], draft.services[owners[0]]))
+        elif kind := hosts.kind_of(defaults.get(name, "")) or hosts.server_kind(name):
+            draft.env[name] = hosts.server_url(_server(draft, kind), defaults.get(name, ""))
+        elif _AN_ADDRESS.search(name):
+            label = re.sub(r"_?(API|BASE|URL|URI|ENDPOINT)", "", name).lower().replace("_", "-")
+            path = "/webhook" if "WEBHOOK" in name else ""
+            draft.env[name] = f"https://{label.strip('-') or 'api'}.localhost{path}"
+        elif name not in supplied:
+            usual = (value for pattern, value in _USUAL.items() if re.search(pattern, name))
+            draft.env[name] = next(usual, "30" if _A_NUMBER.search(name) else PLACEHOLDER)
+
+
+def _server(draft: Draft, kind: str) -> str:
+    """One server of a kind serves all of the agent's variables for it."""
+    name = next((name for name, each in draft.services.items() if each["kind"] == kind), None)
+    name = name or hosts.unused_name("cache" if kind == "redis" else "db", draft.services)
+    draft.services.setdefault(name, {"kind": kind})
+    return name
+
+
+def _wanted_variables(seen: Observation) -> Iterator[str]:
+    errors = "\n".join(seen.errors)
+    for name, by_agent, is_required in seen.notes["variable"]:
+        is_vital = is_required or is_secret_setting(name) or _AN_ADDRESS.search(name)
+        is_vital = is_vital or hosts.postgres_part(name) or re.search("|".join(_USUAL), name)
+        if (by_agent and is_vital) or (name.isupper() and re.search(rf"\b{name}\b", errors)):
+            yield name
+    yield from (name for name, *_ in seen.notes["has default"] if hosts.postgres_part(name))
+    if re.search(r"validation errors? for \w*(Settings|Config)", errors):  # pydantic-settings
+        yield from map(str.upper, re.findall(r"^(\w+)\n +Field required", errors, re.MULTILINE))
