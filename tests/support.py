@@ -26,6 +26,7 @@ from graphchaos_fakes import warm_up
 REPO = Path(__file__).parent.parent
 AGENTS = REPO / "tests" / "agents"
 _KINDS = "Wikipedia Arxiv News Payments Mail Http OpenAI Anthropic Azure Gemini Tavily"
+_KINDS += " Vertex Ollama Bedrock"
 FAKES = {name.lower(): getattr(graphchaos_fakes, name) for name in _KINDS.split()}
 MODES = ("sync", "async", "exit")
 

@@ -27,7 +27,12 @@ class Tavily(Fake):
         return {"TAVILY_API_KEY": "tvly-graphchaos-dummy-key"}
 
     def handle(self, request: Request) -> Reply:
-        answer = {"/search": self._search, "/extract": self._extract}.get(request.path.rstrip("/"))
+        answer = {
+            "/search": self._search,
+            "/extract": self._extract,
+            "/crawl": self._crawl,
+            "/map": self._map,
+        }.get(request.path.rstrip("/"))
         if answer is None or request.method != "POST":
             return unserved(self.error(request, 404), "tavily", request)
         return answer(json_object(request.body) or {})
@@ -65,6 +70,18 @@ class Tavily(Fake):
         ]
         failed = [{"url": u, "error": "Failed to fetch url"} for u in urls if finds_nothing(u)]
         return _success({"results": results, "failed_results": failed})
+
+    def _crawl(self, body: Json) -> Reply:
+        pages = ((url, document(self.setup.seed, "tavily", url)) for url in _site(body))
+        results = [{"url": url, "raw_content": _whole(page)} for url, page in pages]
+        return _success({"base_url": body.get("url"), "results": results})
+
+    def _map(self, body: Json) -> Reply:
+        return _success({"base_url": body.get("url"), "results": _site(body)})
+
+
+def _site(body: Json) -> list[str]:
+    return [f"{str(body.get('url')).rstrip('/')}{page}" for page in ("/", "/about", "/docs")]
 
 
 def _hit(page: SourceDocument, rank: int, body: Json) -> Json:

@@ -117,6 +117,8 @@ def loopback_only(monkeypatch):
                 "OPENAI_",
                 "ANTHROPIC_",
                 "AZURE_",
+                "AWS_",
+                "OLLAMA_",
                 "GOOGLE_",
                 "GEMINI_",
                 "TAVILY_",

@@ -41,7 +41,7 @@ class NewsService(KnownService):
 
 
 class TavilyService(KnownService):
-    """Tavily's `/search` and `/extract`. It has no effects."""
+    """Tavily's `/search`, `/extract`, `/crawl` and `/map`. It has no effects."""
 
     kind: Literal["tavily"]
     fake_class = fakes.Tavily

@@ -28,8 +28,8 @@ class Requests:
     operations: list[Operation] = field(default_factory=list)
 
     def take_operations(self, seen: Observation) -> None:
-        known = {each.name for each in self.operations}
         for method, path, endpoint, stated, security in seen.notes["operation"]:
+            known = {each.name for each in self.operations}
             if f"{method} {path}" not in known and method in ("GET", "POST", "PUT", "PATCH"):
                 number, is_likely = FIRST_NUMBER + len(self.operations), endpoint in self.likely
                 made = read_operation(number, method, path, stated, security, is_likely=is_likely)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import math
-import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
@@ -12,25 +12,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from graphchaos.common.errors import UsageError
 from graphchaos.history import events
 from graphchaos.history.log import History
-from graphchaos.onboarding.world import code, lessons, routes, variables
+from graphchaos.onboarding.world import code, lessons, variables
 from graphchaos.onboarding.world.draft import Draft, answer_root
 from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.guesses import MESSAGE, Place, chat
 from graphchaos.onboarding.world.observation import NO_GRAPH, SEVERAL_CALLS, Choice, Observation
+from graphchaos.onboarding.world.observed_runs import ObservedRuns
 from graphchaos.onboarding.world.requests import Requests
 from graphchaos.onboarding.world.target import Target
-from graphchaos.onboarding.world.text import with_paths
-from graphchaos.plugin.probes import Probe
 from graphchaos.plugin.registry import registry
-from graphchaos.scenario import build_scenario
 from graphchaos.scenario.extends import services_by_name
-from graphchaos.trial.run_resources import Observer, RunResources, TrialSpec
-from graphchaos.trial.runner import run_trial
+from graphchaos.trial.run_resources import RunResources
 
-_PROBE = Probe("graphchaos.worker.graph.discovery:install")
 MOST_RUNS = 200
 _MOST_LESSONS = 20  # For one choice. Each run that teaches something is followed by another.
 _MOST_VARIANTS = 40
@@ -69,10 +64,9 @@ async def work_out(
 class _Search:
     def __init__(self, shared: RunResources, target: Target, draft: Draft, deadline: float) -> None:
         self._deadline = deadline
-        self._shared, self._target, self._draft = shared, target, draft
+        self._target, self._draft = target, draft
         self._root = Path(target.root)
-        self._key = secrets.token_bytes(32)
-        self._runs = 0
+        self._runs = ObservedRuns(shared, target, draft)
         self._tried: list[Observation] = []
         self._reached: set[Hashable] = set()
         lessons.begin(draft, self._root)
@@ -88,11 +82,13 @@ class _Search:
                 max(self._tried, key=lambda e: len(e.features)).choice if self._tried else Choice()
             )
             keys = self._draft.keys(choice, self._draft.services)
-            return World(self._target, [keys], self._runs, obstacle="it was interrupted")
+            return World(self._target, [keys], self._runs.count, obstacle="it was interrupted")
+        finally:
+            await self._runs.close()
 
     @property
     def _is_over(self) -> bool:
-        return self._runs >= MOST_RUNS or time.monotonic() > self._deadline
+        return self._runs.count >= MOST_RUNS or time.monotonic() > self._deadline
 
     async def _work_out(self) -> World:
         draft = self._draft
@@ -102,13 +98,17 @@ class _Search:
             first = next((each for each in self._tried if not each.load_error), first)
         if first.load_error:
             keys = draft.keys(first.choice, first.called)
-            return World(self._target, [keys], self._runs, obstacle=first.load_error, started=False)
+            return World(
+                self._target, [keys], self._runs.count, obstacle=first.load_error, started=False
+            )
         if draft.entry == "app" and self._target.stated.keys().isdisjoint({"input", "inputs"}):
             first = await self._explore_requests(first)
         else:
             await self._explore(first)
         kept = await self._fewest()
-        world = World(self._target, [draft.keys(k.choice, k.called) for k in kept], self._runs)
+        world = World(
+            self._target, [draft.keys(k.choice, k.called) for k in kept], self._runs.count
+        )
         world.guesses = list(self._guesses())
         if kept:
             world.gaps = [*gaps(self._tried, kept, draft, self._root), *draft.requests.unreached()]
@@ -151,9 +151,13 @@ class _Search:
             if requests.leave_out_a_blocker(every):
                 every = await self._settle(Choice())
         self._tried.clear()
-        firsts = []
+        firsts: list[Observation] = []
         for chain in requests.first_chains():
+            if self._is_over and firsts:
+                break
             firsts.append(first := await self._settle(Choice(operations=chain)))
+            if not self._is_news(first):
+                continue
             await self._explore(first)
             ended = [each for each in self._like(first) if not each.obstacle]
             for base in sorted(ended, key=lambda each: not each.is_waiting)[:1]:
@@ -168,39 +172,11 @@ class _Search:
         every.choice, every.history = Choice(operations=tuple(denied[:1])), History([])
         return await self._settle(every.choice) if denied else every
 
-    async def _observe(self, choice: Choice, keys: dict[str, Any]) -> Observation:
-        self._runs += 1
-        target, draft = self._target, self._draft
-        stated = {"name": target.name} | target.head(Path()) | target.completed(keys)
-        scenario = build_scenario(with_paths(stated, Path()))
-        is_ours = target.stated.keys().isdisjoint({"input", "inputs"})
-        seen = Observation(
-            choice, repr(keys), draft.chain(choice) if is_ours else (), bool(draft.entry)
-        )
-        try:
-            observer = Observer(_PROBE, seen.hear, routes.beyond_guessing)
-            spec = TrialSpec(
-                scenario,
-                scenario.modes[0] if draft.entry else "sync",
-                key=self._key,
-                observer=observer,
-            )
-            recording = await run_trial(self._shared, spec)
-            seen.history, seen.graph, seen.hidden = (
-                recording.history,
-                recording.graph,
-                recording.hidden,
-            )
-        except UsageError as error:
-            seen.load_error = str(error)
-        return seen
-
     async def _settle(self, choice: Choice) -> Observation:
         """Runs it until a run teaches nothing."""
         draft = self._draft
         for _ in range(_MOST_LESSONS):
-            keys = draft.keys(choice)
-            seen = await self._observe(choice, keys)
+            seen = await self._runs.observe(choice)
             lessons.learn(draft, seen, self._root)
             if not self._tried and not seen.obstacle:
                 variables.drop_uncalled(draft, seen)
@@ -215,7 +191,9 @@ class _Search:
         starts = seen.history.of(events.NodeStarted)
         yield from (("node", each.node) for each in starts if each.task != events.ENTRY_TASK)
         for run in seen.history.of(events.GraphRun) if not seen.obstacle else ():
-            yield from (("sent", each.name) for each in seen.operations[run.turn - 1 : run.turn])
+            # The routes that a library adds, as LangServe does, all run the graph alike.
+            sent = seen.operations[run.turn - 1 : run.turn]
+            yield from (("sent", run.source and each.name) for each in sent)
         yield from (("started", each.tool) for each in seen.history.of(events.ToolStarted))
         yield from (("returned", name) for (name,) in seen.notes["tool returned"])
         yield from (("asked", each.node) for each in seen.history.of(events.Interrupted))
@@ -260,6 +238,7 @@ class _Search:
         """Variant 1 is the one with two calls in a reply, so it is always tried."""
         found, dull = [], 0
         for variant in range(1, _MOST_VARIANTS if any(map(self._is_model, start.called)) else 0):
+            self._runs.start(replace(start.choice, variant=variant + 1))
             seen = await self._settle(replace(start.choice, variant=variant))
             dull += 1
             if self._is_news(seen):
@@ -274,26 +253,36 @@ class _Search:
         self, starts: list[Observation], *, until_one_ends: bool = False
     ) -> None:
         """Changes one value at a time, and goes on from each run that got somewhere new."""
-        waiting, done = deque(starts), set()
+        waiting, done = deque(starts), set[tuple[Place, str]]()
         while waiting:
             start = waiting.popleft()
-            for place, value in self._alternatives(start):
-                # Once is enough for a value, unless something is still to be reached.
-                is_stale = (place, repr(value)) in done and not self._lacks_something()
-                choice = replace(start.choice, picks={**start.choice.picks, place: value})
-                if place in start.choice.picks or is_stale:
+            options = deque(self._alternatives(start))
+            while options and not self._is_over:
+                place, value = options.popleft()
+                if not (choice := self._changed(start, place, value, done)):
                     continue
-                if self._is_over:
+                done.add((place, repr(value)))
+                later = (self._changed(start, *each, done) for each in options)
+                for upcoming in itertools.islice(filter(None, later), 1):
+                    self._runs.start(upcoming)
+                seen = await self._settle(choice)
+                if self._is_news(seen):
+                    waiting.append(seen)
+                if until_one_ends and not seen.obstacle:
                     return
-                if all(choice != each.choice for each in self._tried):
-                    done.add((place, repr(value)))
-                    seen = await self._settle(choice)
-                    if self._is_news(seen):
-                        waiting.append(seen)
-                    if until_one_ends and not seen.obstacle:
-                        return
-                    if self._meets_a_model(seen):
-                        waiting += await self._try_variants(seen)
+                if self._meets_a_model(seen):
+                    waiting += await self._try_variants(seen)
+
+    def _changed(
+        self, start: Observation, place: Place, value: Any, done: set[tuple[Place, str]]
+    ) -> Choice | None:
+        """Once is enough for a value, unless something is still to be reached."""
+        is_a_last_resort = place[0] == "unused" or MESSAGE in repr(value)
+        if ((place, repr(value)) in done or is_a_last_resort) and not self._lacks_something():
+            return None
+        choice = replace(start.choice, picks={**start.choice.picks, place: value})
+        is_new = place not in start.choice.picks and all(choice != e.choice for e in self._tried)
+        return choice if is_new else None
 
     def _meets_a_model(self, seen: Observation) -> bool:
         """A value may open the way to a model that no run has spoken to yet."""
@@ -308,17 +297,15 @@ class _Search:
         sent = [each for each in seen.operations if not each.takes_a_password]
         roots |= {root for each in sent for root in (each.number, each.parameters_root)}
         roots -= {each.number for each in seen.operations if each.takes_a_password}
-        yield from list(draft.alternatives(roots))  # Trying one may change the draft.
+        yield from draft.alternatives(roots)
         for name, guess in list(draft.unused_fields.items()):
             place = ("unused", name)
             values = [guess.value(place, {}, draft.seed)]
             for value in values + [value for _, value in guess.alternatives(place, draft.seed)]:
-                if self._lacks_something():
-                    yield place, value
+                yield place, value
         for place, say in self._what_the_user_says(seen)[:1]:
             for word in code.keywords(self._root, seen.lines):
-                if self._lacks_something():
-                    yield place, say(f"{word} {MESSAGE}")
+                yield place, say(f"{word} {MESSAGE}")
 
     def _what_the_user_says(self, seen: Observation) -> list[tuple[Place, Callable[[str], Any]]]:
         """The places of the input that hold free text, each with what puts a text there."""

@@ -14,7 +14,7 @@ from graphchaos.worker.entry import routes
 from graphchaos.worker.probes.host import Host
 from graphchaos.worker.probes.tracked import Tracker
 
-_DEEPEST_SCHEMA = 12
+_DEEPEST_SCHEMA = 5  # In references.
 
 
 def watch_app(host: Host, tracker: Tracker, app: Any) -> None:
@@ -41,7 +41,7 @@ def _inlined(schema: Any, document: dict[str, Any], depth: int = 0) -> Any:
         return schema
     if isinstance(reference := schema.get("$ref"), str):
         named = document.get("components", {}).get("schemas", {}).get(reference.split("/")[-1], {})
-        return _inlined(named, document, depth + 4) if depth < _DEEPEST_SCHEMA else {}
+        return _inlined(named, document, depth + 1) if depth < _DEEPEST_SCHEMA else {}
     return {key: _inlined(value, document, depth) for key, value in schema.items()}
 
 

@@ -1,0 +1,65 @@
+"""Runs a draft's scenarios under the probe that reports what the agent needs."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from pathlib import Path
+from typing import Any
+
+from graphchaos.common.errors import UsageError
+from graphchaos.onboarding.world import routes
+from graphchaos.onboarding.world.draft import Draft
+from graphchaos.onboarding.world.observation import Choice, Observation
+from graphchaos.onboarding.world.target import Target
+from graphchaos.onboarding.world.text import with_paths
+from graphchaos.plugin.probes import Probe
+from graphchaos.scenario import build_scenario
+from graphchaos.trial.run_resources import Observer, RunResources, TrialSpec
+from graphchaos.trial.runner import run_trial
+
+_PROBE = Probe("graphchaos.worker.graph.discovery:install")
+
+
+class ObservedRuns:
+    def __init__(self, shared: RunResources, target: Target, draft: Draft) -> None:
+        self._shared, self._target, self._draft = shared, target, draft
+        self._key = secrets.token_bytes(32)
+        self._started: dict[str, asyncio.Task[Observation]] = {}
+        self.count = 0  # Of those that were asked for.
+
+    def start(self, choice: Choice) -> str:
+        """Runs it beside another. It is of use only if the draft has not changed by its turn."""
+        keys = self._draft.keys(choice)
+        if (
+            name := repr((keys, choice.variant, choice.picks, choice.has_rows))
+        ) not in self._started:
+            self._started[name] = asyncio.create_task(self._run(choice, keys))
+        return name
+
+    async def observe(self, choice: Choice) -> Observation:
+        self.count += 1
+        return await self._started.pop(self.start(choice))
+
+    async def close(self) -> None:
+        for task in self._started.values():
+            task.cancel()
+        await asyncio.gather(*self._started.values(), return_exceptions=True)
+
+    async def _run(self, choice: Choice, keys: dict[str, Any]) -> Observation:
+        target, draft = self._target, self._draft
+        stated = {"name": target.name} | target.head(Path()) | target.completed(keys)
+        scenario = build_scenario(with_paths(stated, Path()))
+        is_ours = target.stated.keys().isdisjoint({"input", "inputs"})
+        sent = draft.chain(choice) if is_ours else ()
+        seen = Observation(choice, repr(keys), sent, bool(draft.entry))
+        observer = Observer(_PROBE, seen.hear, routes.beyond_guessing)
+        mode = scenario.modes[0] if draft.entry else "sync"
+        try:
+            ran = await run_trial(
+                self._shared, TrialSpec(scenario, mode, key=self._key, observer=observer)
+            )
+            seen.history, seen.graph, seen.hidden = ran.history, ran.graph, ran.hidden
+        except UsageError as error:
+            seen.load_error = str(error)
+        return seen

@@ -1,0 +1,254 @@
+"""The agent starts as it does for its owner, and made-up data gets to its writes."""
+
+import asyncio
+import sqlite3
+import textwrap
+from contextlib import closing
+
+import pytest
+
+from graphchaos.onboarding.targets import find_targets
+from graphchaos.onboarding.unscripted import files_of
+from graphchaos.onboarding.world.dotenv import stand_ins
+from graphchaos.onboarding.world.rows import make_rows
+from graphchaos.onboarding.world.search import work_out
+from graphchaos.onboarding.world.tables import find_tables
+from support import checks
+
+CHAT = """
+import os, sqlite3, httpx
+from langgraph.graph import START, MessagesState, StateGraph
+{}
+graph = StateGraph(MessagesState).add_node(work).add_edge(START, "work").compile()
+"""
+AGENT = """
+import os, sqlite3
+from langchain.agents import create_agent
+{}
+graph = create_agent("openai:gpt-4o-mini", [act])
+"""
+CREDIT = '''
+def act(account_id: int) -> str:
+    """Credits an account."""
+    db = sqlite3.connect("bank.db")
+    if not db.execute("update accounts set cents = cents + 1 where id = ?", [account_id]).rowcount:
+        return "There is no such account."
+    db.commit()
+    return "Done."
+'''
+ACCOUNTS = "create table accounts (id integer primary key, cents integer not null)"
+SOURCES_OF_TABLES = {
+    "a file": {"db/schema.sql": ACCOUNTS},
+    "another dialect": {
+        "schema.sql": "create table accounts (`id` int auto_increment primary key, cents int)"
+    },
+    "migrations": {
+        "migrations/001_up.sql": "create table accounts (id integer primary key);",
+        "migrations/002_up.sql": "alter table accounts add column cents integer default 0;",
+        "migrations/002_down.sql": "drop table accounts;",
+    },
+    "a constant": {"seed.py": f"SCHEMA = {ACCOUNTS!r}"},
+    "models": {
+        "models.py": """
+            from sqlalchemy import Column, Integer, MetaData, Table
+            metadata = MetaData()
+            columns = Column("id", Integer, primary_key=True), Column("cents", Integer)
+            Table("accounts", metadata, *columns)
+        """
+    },
+    "alembic": {
+        "alembic.ini": "[alembic]\nscript_location = changes",
+        "changes/env.py": """
+            from alembic import context
+            context.configure(url="sqlite://")
+            context.run_migrations()
+        """,
+        "changes/versions/first.py": """
+            from alembic import op
+            from sqlalchemy import Column, Integer
+            revision, down_revision = "first", None
+            def upgrade():
+                columns = Column("id", Integer, primary_key=True), Column("cents", Integer)
+                op.create_table("accounts", *columns)
+        """,
+    },
+}
+
+
+@pytest.fixture
+def world(lab):
+    def work(frame, source, name="agent.py", **limits):
+        lab.write("requirements.txt", "langgraph")
+        lab.write(name, frame.format(textwrap.dedent(source)))
+        [target] = find_targets([str(lab.root)])
+        return lab.runner.run(work_out(lab.shared, target, seed=0, confine=True, **limits))
+
+    return work
+
+
+def killed_at(lab, world, point):
+    text = next(files_of(world, lab.root))[2]
+    return lab.one(f"{text}faults: {{type: kill, at: '{point}'}}")
+
+
+@pytest.mark.parametrize("source", SOURCES_OF_TABLES)
+def test_the_projects_own_tables_get_a_row_whose_id_the_model_uses(lab, world, source):
+    for name, text in SOURCES_OF_TABLES[source].items():
+        lab.write(name, text)
+    found = world(AGENT, "import models" * (source == "models") + CREDIT)
+    assert found.gaps == []
+    assert "no_duplicate_effects" in checks(killed_at(lab, found, "bank:effect"))
+    assert not (lab.root / "bank.db").exists()
+
+
+def test_of_a_real_database_only_a_key_is_read(lab, world):
+    with closing(sqlite3.connect(lab.root / "bank.db")) as db, db:
+        db.execute("create table accounts (id integer primary key, cents integer, owner text)")
+        db.execute("insert into accounts values (42, 0, 'Grace')")
+    before = (lab.root / "bank.db").read_bytes()
+    found = world(AGENT, CREDIT)
+    assert found.scenarios[0]["services"]["openai"]["knows"] == {"accounts": [{"id": 42}]}
+    assert (found.gaps, (lab.root / "bank.db").read_bytes()) == ([], before)
+
+
+def test_rows_obey_keys_and_constraints(project):
+    schema = """
+        create table users (id uuid primary key, tier varchar(4) check (tier in ('gold', 'tin')));
+        create table cards (owner uuid references users (id), code varchar(3) not null);
+        create table notes (user_id uuid, made timestamp default now());
+        create table plans (id int, name text);
+        insert into plans values (3, 'basic');
+    """
+    project.write("schema.sql", schema)
+    rows = make_rows(find_tables(project.root, "postgres", "users", []), 0)
+    [user], [card], [note], [plan] = rows.by_table.values()
+    assert (user["tier"], card["owner"], note) == ("gold", user["id"], {"user_id": user["id"]})
+    assert (len(card["code"]), plan, len(rows.inserts)) == (3, {"id": 3, "name": "basic"}, 3)
+
+
+SQL_TOOL = '''
+def act(sql: str) -> str:
+    """Runs SQL. To place an order, INSERT it."""
+    with sqlite3.connect("shop.db") as db:
+        return str(db.execute(sql).fetchall())
+'''
+
+
+def test_a_sql_tool_gets_real_statements(lab, world):
+    lab.write("schema.sql", "create table orders (item text)")
+    assert "no_duplicate_effects" in checks(killed_at(lab, world(AGENT, SQL_TOOL), "shop:effect"))
+
+
+def test_a_sql_tool_with_no_database_is_no_pass(world):
+    assert world(AGENT, SQL_TOOL).gaps[0].startswith("the database shop.db is missing")
+
+
+def test_a_tool_that_only_returns_errors_is_no_pass(world):
+    source = 'def act(order: str):\n    "Ships."\n    return {"error": "no depot"}'
+    [gap] = world(AGENT, source).gaps
+    assert gap.startswith("the tool act only ever gave errors")
+
+
+def test_an_item_that_gets_a_new_key_without_its_optional_id_is_doubled(lab, world):
+    source = '''
+        import uuid
+        from langgraph.config import get_store
+        def act(text: str, note_id: str | None = None) -> str:
+            """Saves a note."""
+            get_store().put(("notes",), note_id or uuid.uuid4().hex, {"text": text})
+            return "Saved."
+    '''
+    found = world(AGENT, source)
+    text = next(files_of(found, lab.root))[2]
+    judged = lab.one(f"{text}faults: {{type: kill, at: 'node:tools:end'}}", "exit")
+    assert checks(judged) == ["no_duplicate_effects"]
+
+
+def test_an_example_file_gives_its_harmless_values(project):
+    own = project.write(".env", "ALGORITHM=mine\nTOKEN_EXPIRE_DAYS=7\nAPI_KEY=12345\nNAME=Grace")
+    example = project.write(".env.example", "ALGORITHM=HS256\nAPI_KEY=abc\nPREFIX=/api/v1\nNAME=")
+    assert stand_ins([own, example]) == {
+        "ALGORITHM": "HS256",
+        "TOKEN_EXPIRE_DAYS": "7",
+        "API_KEY": "placeholder",
+        "NAME": "placeholder",
+        "PREFIX": "/api/v1",
+    }
+
+
+def test_a_package_needs_no_init_file_and_a_folder_variable_leads_to_the_root(lab, world):
+    lab.write("src/words.py", "HELLO = 'hi'")
+    source = """
+        from .words import HELLO
+        os.chdir(os.getenv("WORKDIR"))
+        work = lambda state: None
+        work.__name__ = "work"
+    """
+    found = world(CHAT, source, "src/flow.py")
+    assert (found.obstacle, found.scenarios[0]["env"]) == (None, {"WORKDIR": "."})
+
+
+def test_a_credentials_file_is_made_up_in_the_copy_alone(lab, world):
+    source = """
+        from google.oauth2.credentials import Credentials
+        FILE = "token.json"
+        credentials = Credentials.from_authorized_user_file(FILE)
+        def work(state):
+            assert credentials.valid
+    """
+    assert world(CHAT, source).obstacle is None
+    assert not (lab.root / "token.json").exists()
+
+
+def test_the_catalogue_knows_which_posts_only_read(world):
+    source = """
+        def work(state):
+            for method in ("users.list", "chat.postMessage"):
+                assert httpx.post(f"https://slack.com/api/{method}").json()["ok"] is True
+    """
+    found = world(CHAT, source)
+    routes = found.scenarios[0]["services"]["slack"]["routes"]
+    assert ([route.get("effect") for route in routes], found.guesses) == ([None, True], [])
+
+
+def test_two_lists_do_not_share_their_ids(world):
+    source = """
+        def work(state):
+            get = lambda path: {e["id"] for e in httpx.get(f"https://mail.localhost/{path}").json()}
+            for id in get("inbox") - get("answered"):
+                httpx.post("https://mail.localhost/send", json={"id": id})
+    """
+    assert world(CHAT, source).gaps == []
+
+
+def test_past_its_deadline_it_tries_nothing_new(world):
+    source = """
+        def work(state):
+            if httpx.get("https://shop.localhost/order").json()["state"] == "late":
+                httpx.post("https://shop.localhost/refunds")
+    """
+    assert world(CHAT, source).gaps == []
+    assert "httpx.post" in world(CHAT, source, deadline=0).gaps[0]
+
+
+def test_an_interrupted_search_gives_its_draft(lab):
+    file = lab.write("agent.py", CHAT.format("def work(state): ..."))
+
+    async def interrupted():
+        asyncio.current_task().cancel()
+        return await work_out(lab.shared, find_targets([str(file)])[0], seed=0, confine=True)
+
+    found = lab.runner.run(interrupted())
+    assert (found.obstacle, "input" in found.scenarios[0]) == ("it was interrupted", True)
+
+
+@pytest.mark.warm
+def test_a_graph_that_does_not_start_leaves_a_draft_and_stops_no_other(project):
+    project.write("bad.py", CHAT.format("import no_such_library"))
+    project.write("good.py", CHAT.format("def work(state): ..."))
+    ran = project.chaos("run", "--durability=sync")
+    assert (ran.code, [trial["scenario"] for trial in ran.results["trials"]]) == (3, ["good"])
+    assert "No module named 'no_such_library' at bad.py:3" in ran.output
+    assert "Traceback" not in ran.output
+    alone = project.chaos("run", "bad.py")
+    assert (alone.code, (alone.folder / "scenarios/bad.yaml").exists()) == (2, True)
