@@ -76,6 +76,7 @@ BODIES = [
         "/v1beta/models/m:generateContent",
         {
             "contents": [
+                {"role": "user", "parts": [{"text": "Pay"}]},
                 {"role": "model", "parts": [{"functionCall": {"name": "pay", "args": {}}}]},
                 {"parts": [{"functionResponse": {"name": "pay", "response": {"output": "ok"}}}]},
                 {"role": "user", "parts": [{"text": "Thanks"}]},

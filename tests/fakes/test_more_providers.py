@@ -3,23 +3,20 @@
 import anthropic
 import pytest
 from google import genai
-from google.oauth2.credentials import Credentials
 from langchain_aws import ChatBedrockConverse
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_google_genai import ChatGoogleGenerativeAI
 from langchain_ollama import ChatOllama, OllamaEmbeddings
 from openai import OpenAI
 from pydantic import BaseModel
 from tavily import TavilyClient
+
+from support import one_node, states
 
 PAY = {"name": "pay", "args": {"amount_due": 1250}}
 SCRIPT = [{"tool_calls": [PAY]}, {"say": "Paid in full, with thanks."}]
 CHATS = {
     "ollama": lambda: ChatOllama(model="llama3.1"),
     "bedrock": lambda: ChatBedrockConverse(model="anthropic.claude-3-5-haiku-20241022-v1:0"),
-    "vertex": lambda: ChatGoogleGenerativeAI(
-        model="gemini-2.5-flash", vertexai=True, credentials=Credentials("made-up"), max_retries=1
-    ),
 }
 
 
@@ -72,6 +69,16 @@ def test_an_error_in_a_stream_is_raised(serve, kind):
     serve(kind).corrupt = "stream_error"
     with pytest.raises(Exception, match="model"):
         streamed(CHATS[kind](), "Pay")
+
+
+def test_vertex_is_reached_by_its_host_with_made_up_credentials(lab):
+    body = """
+        model = ChatGoogleGenerativeAI(model="gemini-2.5-flash", vertexai=True)
+        return {"out": [model.invoke("Pay").text, "".join(c.text for c in model.stream("Pay"))]}
+    """
+    graph = one_node(lab, body, top="from langchain_google_genai import ChatGoogleGenerativeAI")
+    judged = lab.one(graph + "services: {vertex: {script: [{say: Paid.}]}}")
+    assert states(judged) == [{"out": ["Paid.", "Paid."]}], judged.trial.reasons
 
 
 def test_bedrock_refuses_a_call_with_no_result(serve):

@@ -97,7 +97,7 @@ def test_the_projects_own_tables_get_a_row_whose_id_the_model_uses(lab, world, s
         lab.write(name, text)
     found = world(AGENT, "import models" * (source == "models") + CREDIT)
     assert found.gaps == []
-    assert "no_duplicate_effects" in checks(killed_at(lab, found, "bank:effect"))
+    assert checks(killed_at(lab, found, "bank:effect")) == ["no_changed_effects"]
     assert not (lab.root / "bank.db").exists()
 
 

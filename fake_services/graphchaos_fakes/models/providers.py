@@ -166,11 +166,8 @@ class Vertex(Gemini):
     hosts = ("aiplatform.googleapis.com", "*-aiplatform.googleapis.com")
 
     def environment(self, url: str) -> dict[str, str]:
-        return {
-            "GOOGLE_VERTEX_BASE_URL": url.rstrip("/"),
-            "GOOGLE_CLOUD_PROJECT": "graphchaos",
-            "GOOGLE_CLOUD_LOCATION": "us-central1",
-        }
+        """No base URL: given one, Google's SDK leaves the model's path out of its requests."""
+        return {"GOOGLE_CLOUD_PROJECT": "graphchaos", "GOOGLE_CLOUD_LOCATION": "us-central1"}
 
 
 class Ollama(Model):

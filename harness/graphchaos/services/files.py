@@ -39,6 +39,10 @@ class Files(Store):
         place.unlink(missing_ok=True)  # It may be a link to the user's own.
         place.write_text(self.text, encoding="utf-8")
 
+    def url(self, place: Path) -> str:
+        """A file with a `text` is found by its path, and a URL would keep an import unshared."""
+        return super().url(place) if self.text is None else ""
+
     @property
     def ignored_files(self) -> list[str]:
         return self.ignore

@@ -36,3 +36,9 @@ def _fits(route: dict[str, Any], request: Request) -> bool:
 def credentials() -> dict[str, Any]:
     """What a credentials file holds, by the name of the function that reads it."""
     return {reader: each["json"] for reader, each in _read()["credentials"].items()}
+
+
+def upkeep_pattern(subject: str) -> str | None:
+    """The catalogue's pattern for a write that is only a library's bookkeeping."""
+    patterns = (pattern for each in _read()["upkeep"] for pattern in each["subjects"])
+    return next((pattern for pattern in patterns if fnmatchcase(subject, pattern)), None)

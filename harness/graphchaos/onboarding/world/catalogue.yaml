@@ -35,12 +35,13 @@ apis:
         path: "*/messages/*"
         json:
           payload:
-            mimeType: text/plain
+            mimeType: multipart/alternative
             headers:
               - {name: From, value: ada@example.com}
               - {name: Subject, value: Order A-17}
               - {name: Message-ID, value: "<a17@example.com>"}
-            body: {data: V2hlcmUgaXMgb3JkZXIgQS0xNz8=}
+            body: {size: 0}
+            parts: [{mimeType: text/plain, body: {data: V2hlcmUgaXMgb3JkZXIgQS0xNz8=}}]
 
   - name: jira
     source: https://developer.atlassian.com/cloud/jira/platform/rest/v3/
@@ -148,3 +149,16 @@ credentials:
       client_id: placeholder
       client_secret: placeholder
       expiry: "2999-01-01T00:00:00Z"
+
+# What a library keeps for itself beside its data, and writes whenever it is opened or used.
+upkeep:
+  - source: chromadb 1.x. Its documents are the rows of `embeddings` and `embedding_metadata`.
+    subjects:
+      - "*chroma.sqlite3 acquire_write"
+      - "*chroma.sqlite3 max_seq_id"
+      - "*chroma.sqlite3 embeddings_queue*"
+      - "*chroma.sqlite3 embedding_fulltext_search*"
+      - "*/data_level0.bin"
+      - "*/header.bin"
+      - "*/length.bin"
+      - "*/link_lists.bin"

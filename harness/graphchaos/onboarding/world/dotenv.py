@@ -51,7 +51,9 @@ def _stand_in(name: str, value: str, *, is_an_example: bool) -> str:
         return url[1] + url[2] + (url[3] if plain_path else f"/{PLACEHOLDER}")
     if server := re.match(r"[a-z][a-z0-9+]*://", value):
         return server[0] + NO_SERVER  # Its scheme says what kind of server it is.
-    if is_secret_setting(name) or re.search(r"(^|_)(PIN|PW|CODE)($|_)", name, re.I):
+    # In an example, JWT_ALGORITHM is a setting and JWT_SECRET is not.
+    said = f"API_{name.rpartition('_')[2]}" if is_an_example else name
+    if is_secret_setting(said) or re.search(r"(^|_)(PIN|PW|CODE)($|_)", said, re.I):
         return value if _A_QUANTITY.search(name) and _PLAIN_VALUE.fullmatch(value) else PLACEHOLDER
     if _PLAIN_VALUE.fullmatch(value) or (is_an_example and "${" not in value):
         return value

@@ -38,6 +38,7 @@ class Draft:
     # By root: input, context, config, an answer's, a route's number, or an operation's.
     data: dict[str | int, Guess] = field(default_factory=dict)
     databases: dict[str, Database] = field(default_factory=dict)  # By service, or by file.
+    assume: dict[str, str] = field(default_factory=dict)  # From the catalogue.
     askers: list[str] = field(default_factory=list)
     unused_fields: dict[str, Guess] = field(default_factory=dict)  # Of the input.
     knows_its_input: bool = False  # Until then it is taken for a chat, as most are.
@@ -77,6 +78,7 @@ class Draft:
             "answers": {node: self.value(answer_root(node), choice) for node in self.askers},
             "env": self.env,
             "services": services,
+            "assume": self.assume if called is not None else None,
             "observe": self.error_log and {"errors": self.error_log},
             "expect": idle and {"effects": dict.fromkeys(idle, 0)},
             "on_error": None if called is None else "resume",

@@ -165,6 +165,8 @@ def _routes(draft: Draft, seen: Observation) -> None:
 
 def _data(draft: Draft, seen: Observation) -> None:
     """Data that has a name gets faults of its own, and a copy however large it is."""
+    patterns = (catalogue.upkeep_pattern(e.subject) for e in seen.history.of(events.Effect))
+    draft.assume |= dict.fromkeys(filter(None, patterns), "harmless")
     for kind, file in _written(draft, seen):
         _name_data(draft, kind, file if kind == "sqlite" else PurePath(file).parts[0])
 

@@ -30,6 +30,7 @@ MOST_RUNS = 200
 _MOST_LESSONS = 20  # For one choice. Each run that teaches something is followed by another.
 _MOST_VARIANTS = 40
 _MOST_BLOCKERS = 5
+_NO_CALLS = 2  # The variant in which a model only answers.
 _PATIENCE = 6  # Variants in a row that reach nothing new, while something is unreached.
 
 
@@ -130,7 +131,10 @@ class _Search:
         """Tries the other values and the models' other replies, from one run."""
         self._is_news(first)
         if first.history.of(events.Doubt):
-            return  # No other value would lift a refusal.
+            # No other value would lift a refusal, but a model that calls no tool may avoid it.
+            if any(map(self._is_model, first.called)):
+                await self._settle(replace(first.choice, variant=_NO_CALLS))
+            return
         if first.obstacle:
             await self._try_alternatives([first], until_one_ends=True)
         start = next((each for each in self._like(first) if not each.obstacle), first)
@@ -203,7 +207,7 @@ class _Search:
             if isinstance(event, events.Effect):
                 yield "effect", event.service, event.operation
             elif isinstance(event, events.Request):
-                yield "request", event.service, event.node
+                yield "request", event.service, event.task != events.ENTRY_TASK and event.node
                 tools = 0 if self._is_model(event.service) else tools
             elif isinstance(event, events.ToolStarted) and tools is not None:
                 tools += 1

@@ -44,7 +44,9 @@ def _migrations() -> Iterator[str]:
 
 def _models(dialect: str) -> Iterator[str]:
     sqlalchemy, statements = sys.modules["sqlalchemy"], []
-    engine = sqlalchemy.create_mock_engine(f"{dialect}://", lambda ddl: statements.append(ddl))
+    engine = sqlalchemy.create_mock_engine(
+        f"{dialect}://", lambda ddl, *_, **__: statements.append(ddl)
+    )
     for each in [each for each in gc.get_objects() if type(each) is sqlalchemy.MetaData]:
         each.create_all(engine, checkfirst=False)
     yield from (str(each.compile(dialect=engine.dialect)) for each in statements)
