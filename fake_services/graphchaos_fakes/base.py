@@ -76,6 +76,7 @@ class Setup:
     upstream: bool = False  # The user runs a real server behind this fake.
     improvise: int | None = None  # The variant in which a model says what its script does not.
     knows: Mapping[str, Any] = field(default_factory=dict)  # Data that it takes arguments from.
+    avoids: Sequence[str] = ()  # The tools that it does not call of its own accord.
     context_window: int | None = None  # The most tokens that a model takes in a request.
 
 

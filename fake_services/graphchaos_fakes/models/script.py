@@ -46,7 +46,9 @@ def speech(setup: Setup, replies: Sequence[ScriptedReply], asked: Conversation) 
     if not _is_used_up(replies, asked):
         with suppress(NoReply):
             return _scripted(replies, asked)
-    return improvised(replace(asked, knows=setup.knows), setup.seed, setup.improvise)
+    tools = tuple(tool for tool in asked.tools if tool.name not in setup.avoids)
+    offered = replace(asked, knows=setup.knows, tools=tools)
+    return improvised(offered, setup.seed, setup.improvise)
 
 
 def _is_used_up(replies: Sequence[ScriptedReply], asked: Conversation) -> bool:

@@ -54,6 +54,10 @@ _TEMPLATES = {
     }.items()
     for word in words(names)
 }
+_STRIPE_IDS: dict[tuple[str, ...], str] = {
+    ("charge",): "ch",
+    ("intent",): "pi",
+}  # As its fake needs.
 _CITIES = ("Lisbon", "Oslo", "Nairobi", "Osaka", "Denver", "Lima")
 _SHORT = vocabulary("title subject query topic term search heading")
 _SCORES = vocabulary("score rating grade confidence quality probability relevance")
@@ -131,6 +135,8 @@ def _text(schema: Mapping[str, Any], name: str, dice: random.Random, draw: Draw)
     stated = str(schema.get("format"))
     if stated == "ipv6":
         return f"2001:db8::{dice.randint(1, 99)}"
+    if said[-1:] == ("id",) and (prefix := _STRIPE_IDS.get(said[-2:-1])):
+        return f"{prefix}_{dice.randint(1000, 9999)}"
     kinds = [*words(stated.replace("-", "")), *said[-1:]]
     if said[-2:] == ("email", "address") or said[-2:] == ("phone", "number"):
         kinds.insert(0, said[-2])

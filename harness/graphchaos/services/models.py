@@ -40,6 +40,7 @@ class ModelService(KnownService):
         description="Data to improvise arguments from, such as `{orders: [{id: 7}]}`. `sql` lists "
         "statements for a tool that runs them.",
     )
+    avoids: Many[str] = Field([], description="Tools that it never calls when it improvises.")
     context_window: Positive | None = Field(
         None, description="The most tokens in a request. A longer one gets the provider's 400."
     )
@@ -62,6 +63,7 @@ class ModelService(KnownService):
             upstream=bool(self.upstream),
             improvise=variant,
             knows=self.knows,
+            avoids=self.avoids,
             context_window=self.context_window,
         )
         return self.fake_class(setup)

@@ -10,6 +10,7 @@ from typing import Any
 
 from graphchaos.formats.protocol import marked
 from graphchaos.onboarding.world.databases import Database
+from graphchaos.onboarding.world.dotenv import PLACEHOLDER
 from graphchaos.onboarding.world.guesses import Guess, Place
 from graphchaos.onboarding.world.observation import Choice
 from graphchaos.onboarding.world.requests import Chain, Requests
@@ -39,6 +40,8 @@ class Draft:
     data: dict[str | int, Guess] = field(default_factory=dict)
     databases: dict[str, Database] = field(default_factory=dict)  # By service, or by file.
     assume: dict[str, str] = field(default_factory=dict)  # From the catalogue.
+    refused_tools: dict[str, str] = field(default_factory=dict)  # Each with its refusal.
+    keys_read: dict[str, list[str]] = field(default_factory=dict)  # Of each known service.
     askers: list[str] = field(default_factory=list)
     unused_fields: dict[str, Guess] = field(default_factory=dict)  # Of the input.
     knows_its_input: bool = False  # Until then it is taken for a chat, as most are.
@@ -69,6 +72,8 @@ class Draft:
             if called is None or name in called or self._is_needed(name)
         }
         idle = [name for name in services if called is not None and name not in called]
+        # A client that is made and never used still wants its key.
+        unserved = (key for n, read in self.keys_read.items() if n not in services for key in read)
         keys = {
             "input": input | added if isinstance(input, dict) else input,
             "context": self.value("context", choice),
@@ -76,7 +81,7 @@ class Draft:
             | ({"recursion_limit": _MOST_STEPS + self.node_count} if called is None else {}),
             "invoke": self.invoke,
             "answers": {node: self.value(answer_root(node), choice) for node in self.askers},
-            "env": self.env,
+            "env": dict.fromkeys(unserved, PLACEHOLDER) | self.env,
             "services": services,
             "assume": self.assume if called is not None else None,
             "observe": self.error_log and {"errors": self.error_log},
@@ -116,6 +121,7 @@ class Draft:
             told = self.databases.values() if choice.has_rows or self.runs_sql else ()
             knows = {key: value for each in told for key, value in each.known().items()}
             settings |= {"knows": knows} if knows else {}
+            settings |= {"avoids": list(self.refused_tools)} if self.refused_tools else {}
         if name in self.databases:
             settings |= self.databases[name].settings(with_rows=choice.has_rows)
         if settings["kind"] == "http":

@@ -21,6 +21,8 @@ def gaps(
     if hollow:
         yield from _missing_databases(tried, draft)
         yield from hollow
+    for name, refusal in draft.refused_tools.items():
+        yield f"the tool {name} was left out, because {refusal}"
     lines = set[code.Line]().union(*(each.lines for each in kept))
     for (file, line), call in code.acts(root, lines).items():
         if (file, line) not in lines:

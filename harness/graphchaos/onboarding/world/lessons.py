@@ -43,12 +43,13 @@ def learn(draft: Draft, seen: Observation, root: Path) -> None:
         if guess := draft.data.get(name):
             guess.at(tuple(keys)).learn(how, detail)
     _hosts(draft, seen)
+    _refused_tools(draft, seen)
     _routes(draft, seen)
     _data(draft, seen)
     _tables(draft, seen, root)
     variables.learn(draft, seen)
     for error in seen.errors:
-        _missing_key(draft, error)
+        _missing_key(draft, seen, error)
         if "GraphRecursionError" in error and seen.graph:
             draft.node_count = len(seen.graph.all_nodes)
         if re.search("No synchronous function|(?i:sync invocation)|Synchronous impl", error):
@@ -127,6 +128,14 @@ def _hosts(draft: Draft, seen: Observation) -> None:
             name, settings = proposal
             if all(settings.get("hosts", name) != s.get("hosts") for s in draft.services.values()):
                 draft.services.setdefault(name, settings)
+
+
+def _refused_tools(draft: Draft, seen: Observation) -> None:
+    """A tool whose native client we cannot fake must not keep the others from being tested."""
+    for doubt in seen.history.of(events.Doubt):
+        started = [each for each in seen.history.of(events.ToolStarted) if each.t < doubt.t]
+        if started and "only Python can lead to a fake" in doubt.message:
+            draft.refused_tools.setdefault(started[-1].tool, doubt.message)
 
 
 def _routes(draft: Draft, seen: Observation) -> None:
@@ -220,8 +229,10 @@ def _written(draft: Draft, seen: Observation) -> Iterator[tuple[str, str]]:
             yield "files", json.loads(found[1])
 
 
-def _missing_key(draft: Draft, traceback: str) -> None:
-    """For what no stand-in saw: the state and the config are LangGraph's own mappings."""
+def _missing_key(draft: Draft, seen: Observation, traceback: str) -> None:
+    """For what no stand-in saw: the state and the config are LangGraph's own mappings, and an SDK
+    may copy a reply.
+    """
     missing = re.findall(r"^[ |]*KeyError: '(\w+)'$", traceback, re.MULTILINE)
     if not missing:
         return
@@ -230,9 +241,14 @@ def _missing_key(draft: Draft, traceback: str) -> None:
     line = lines[0] if lines else ""
     chains = (re.findall(r"\w+", chain) for chain in _SUBSCRIPTS.findall(line))
     keys = next((chain[: chain.index(key) + 1] for chain in chains if key in chain), [key])
-    if draft.entry:  # Its own code makes the graph's input and config.
+    last = seen.history.of(events.Request)[-1:]
+    replies = [n for n, route in enumerate(draft.routes, 1) if any(map(route.fits, last))]
+    is_known = keys[0] in draft.unused_fields or keys[0] in input.parts
+    if replies and not is_known and not re.search(r"(?i)conf|cfg|state", line):
+        draft.data[replies[0]].at(tuple(keys))
+    elif draft.entry:  # Its own code makes the graph's input and config.
         return
-    if "configurable" in line:
+    elif "configurable" in line:
         draft.data.setdefault("config", Guess("object")).at((key,))
     elif keys[0] in draft.unused_fields and keys[0] not in input.parts:
         input.parts[keys[0]] = draft.unused_fields.pop(keys[0])

@@ -30,7 +30,6 @@ MOST_RUNS = 200
 _MOST_LESSONS = 20  # For one choice. Each run that teaches something is followed by another.
 _MOST_VARIANTS = 40
 _MOST_BLOCKERS = 5
-_NO_CALLS = 2  # The variant in which a model only answers.
 _PATIENCE = 6  # Variants in a row that reach nothing new, while something is unreached.
 
 
@@ -131,14 +130,14 @@ class _Search:
         """Tries the other values and the models' other replies, from one run."""
         self._is_news(first)
         if first.history.of(events.Doubt):
-            # No other value would lift a refusal, but a model that calls no tool may avoid it.
-            if any(map(self._is_model, first.called)):
-                await self._settle(replace(first.choice, variant=_NO_CALLS))
-            return
-        if first.obstacle:
+            return  # No other value would lift a refusal.
+        found = [first, *await self._try_variants(first)]
+        if all(each.obstacle for each in found):
             await self._try_alternatives([first], until_one_ends=True)
-        start = next((each for each in self._like(first) if not each.obstacle), first)
-        found = [start, *await self._try_variants(start)]
+            found = [each for each in self._like(first) if not each.obstacle][:1] or found
+            found += await self._try_variants(found[0]) if found[0] is not first else []
+        found = [each for each in found if not each.obstacle] or found
+        start = found[0]
         if self._draft.databases and self._lacks_something():
             # Rows come second, since one may also tell the agent that its work has been done.
             seeded = await self._settle(replace(start.choice, has_rows=True))
@@ -234,6 +233,7 @@ class _Search:
         ended = [each for each in self._tried if not each.obstacle]
         reached = set[Hashable]().union(*(each.features for each in ended))
         tools = {("returned", n) for each in self._tried if each.graph for n in each.graph.tools}
+        tools -= {("returned", name) for name in self._draft.refused_tools}
         wanted = {"ends", *self._nodes(), *tools}
         lines = set[code.Line]().union(*(each.lines for each in ended))
         return not wanted <= reached or not code.acts(self._root, lines).keys() <= lines

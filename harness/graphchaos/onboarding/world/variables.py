@@ -50,15 +50,15 @@ def _set_by(name: str, settings: dict[str, Any]) -> dict[str, str]:
 
 
 def drop_uncalled(draft: Draft, seen: Observation) -> None:
-    """A client that is made and never used still wants its key."""
-    read = {name for name, *_ in seen.notes["variable"]}
     for name in known_services().keys() & draft.services.keys() - seen.called:
-        for variable in sorted(read & _set_by(name, draft.services.pop(name)).keys()):
-            if is_secret_setting(variable):
-                draft.env.setdefault(variable, PLACEHOLDER)
+        del draft.services[name]
 
 
 def learn(draft: Draft, seen: Observation) -> None:
+    read = {name for name, *_ in seen.notes["variable"] if is_secret_setting(name)}
+    for name in sorted(known_services().keys() & draft.services.keys()):
+        own = read & _set_by(name, draft.services[name]).keys()
+        draft.keys_read[name] = sorted(own.union(draft.keys_read.get(name, ())))
     supplied = {v for name, each in draft.services.items() for v in _set_by(name, each)}
     # With `.env` hidden, a default address in the source would lead to the user's own server.
     defaults = {n: scheme for n, scheme in seen.notes["default address"] if hosts.kind_of(scheme)}
