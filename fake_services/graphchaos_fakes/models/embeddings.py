@@ -18,6 +18,7 @@ from graphchaos_fakes.models.conversation import (
     Json,
     Refusal,
     count_tokens,
+    dig,
     dig_objects,
     dig_text,
     objects,
@@ -45,6 +46,20 @@ def openai_embeddings(body: Json) -> tuple[Json, Usage | None]:
     tokens = sum(count_tokens(each) if isinstance(each, str) else len(each) for each in inputs)
     usage = {"prompt_tokens": tokens, "total_tokens": tokens}
     return {"object": "list", "data": data, "model": model, "usage": usage}, Usage(model, tokens, 0)
+
+
+def dashscope_embeddings(body: Json) -> tuple[Json, Usage | None]:
+    """DashScope serves these at the host of its OpenAI-compatible chat."""
+    reply, usage = openai_embeddings(body | {"input": dig(body, "input", "texts")})
+    vectors = [{"text_index": e["index"], "embedding": e["embedding"]} for e in reply["data"]]
+    return {"output": {"embeddings": vectors}, "usage": reply["usage"]}, usage
+
+
+def dashscope_embeddings(body: Json) -> tuple[Json, Usage | None]:
+    """DashScope serves these at the host of its OpenAI-compatible chat."""
+    reply, usage = openai_embeddings(body | {"input": dig(body, "input", "texts")})
+    vectors = [{"text_index": e["index"], "embedding": e["embedding"]} for e in reply["data"]]
+    return {"output": {"embeddings": vectors}, "usage": reply["usage"]}, usage
 
 
 def ollama_embeddings(body: Json) -> tuple[Json, Usage | None]:

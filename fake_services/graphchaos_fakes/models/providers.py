@@ -77,7 +77,10 @@ class OpenAI(Model):
     kind = "openai"
     hosts: ClassVar[tuple[str, ...]] = ("api.openai.com",)
     formats = (ChatCompletions, Responses)
-    computations = {"/embeddings": embeddings.openai_embeddings}
+    computations = {
+        "/embeddings": embeddings.openai_embeddings,
+        "/text-embedding": embeddings.dashscope_embeddings,
+    }
 
     def environment(self, url: str) -> dict[str, str]:
         base = f"{url.rstrip('/')}/v1"

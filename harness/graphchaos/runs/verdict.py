@@ -90,6 +90,11 @@ def _require_calls(run: Run, scenario: ScenarioRecord, trials: list[Trial]) -> N
         # A database's reads are no requests, but a fault fires only on a service that is in use.
         if any(f.get("fired") and f.get("service") == service for t in trials for f in t.faults):
             continue
+        if (
+            scenario.services[service] in ("sqlite", "files")
+            and service not in scenario.must_be_called
+        ):
+            continue  # It is there to be read.
         run.warnings.append(f"{scenario.name}: no trial called {service}.")
         reason = (
             f"no trial called {service}, so its effects were not tested. If it should have none, "

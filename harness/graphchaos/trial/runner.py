@@ -43,6 +43,7 @@ class Recording:
     history: History
     graph: Graph | None
     hidden: Hidden  # For the judge alone. It is never saved.
+    load_error: str | None = None  # Only for an observer, who learns from what came before it.
 
 
 async def run_trial(shared: RunResources, spec: TrialSpec) -> Recording:
@@ -87,7 +88,7 @@ class _Runner:
         trial.record(TrialStarted(wall=trial.wall, clock=clock, thread=self._place.thread))
 
     async def run(self) -> Recording:
-        trial = self._trial
+        trial, load_error = self._trial, None
         try:
             await self._place.set_up()
             driving = trial.sequencer.spawn(self._drive())
@@ -112,26 +113,29 @@ class _Runner:
                 await gate.record_end_state()
         except CannotLoad as error:
             self._place.check_templates()
-            self._failed_to_load(error)
+            load_error = self._why_it_did_not_load(error)
+            if load_error and not self._place.spec.observer:
+                raise UsageError(load_error) from None
         finally:
             await self._end_processes()
             await trial.sequencer.close()
         used = await self._place.checkpointer_was_used()
         inferred_traffic.add_to_history(trial, self._place.seal_log, server_used=used)
         hidden = self._redactor().history(trial.events)
-        return Recording(History(trial.events), self._thread.graph, hidden)
+        return Recording(History(trial.events), self._thread.graph, hidden, load_error)
 
     def _redactor(self) -> Redactor:
         secrets = [*secrets_of(self._scenario), *self._place.passwords]
         return Redactor(secrets, self._place.spec.key)
 
-    def _failed_to_load(self, error: CannotLoad) -> None:
+    def _why_it_did_not_load(self, error: CannotLoad) -> str | None:
         inferred_traffic.add_to_history(self._trial, self._place.seal_log)
         # If we refused it a connection, the failure may be our doing: that is inconclusive.
-        if not self._trial.in_doubt:
-            where = self._scenario.file or self._scenario.name
-            message = self._redactor().text(str(error)).rstrip()
-            raise UsageError(f"{where}: the agent did not start:\n{message}") from None
+        if self._trial.in_doubt:
+            return None
+        where = self._scenario.file or self._scenario.name
+        message = self._redactor().text(str(error)).rstrip()
+        return f"{where}: the agent did not start:\n{message}"
 
     async def _doubt_our_own_stall(self) -> None:
         """The time is up. That is the agent's doing only if we were not keeping it waiting."""

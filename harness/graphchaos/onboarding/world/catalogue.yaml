@@ -124,14 +124,6 @@ apis:
         idempotent: true
         json: {result: {operation_id: 1, status: completed}}
 
-  - name: dashscope
-    source: https://www.alibabacloud.com/help/en/model-studio/text-embedding-synchronous-api
-    hosts: ["dashscope*.aliyuncs.com"]
-    routes:
-      - path: "*/text-embedding"
-        effect: false
-        json: {output: {embeddings: [{text_index: 0, embedding: [0.6, 0.8]}]}}
-
   - name: langfuse
     source: https://api.reference.langfuse.com, where a trace or an event is upserted by its id
     hosts: ["*.langfuse.com"]

@@ -79,5 +79,7 @@ def model_kind(request: Request) -> str | None:
         return "anthropic"
     if "ollama" in request.headers.get("user-agent", ""):
         return "ollama"
-    is_openai = re.search(r"/(chat/completions|v1/responses|v1/embeddings)$", request.path)
+    is_openai = re.search(
+        r"/(chat/completions|v1/responses|v1/embeddings|text-embedding)$", request.path
+    )
     return "openai" if is_openai else None

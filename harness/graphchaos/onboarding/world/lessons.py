@@ -16,7 +16,7 @@ from graphchaos.onboarding.world.answers import answer_to
 from graphchaos.onboarding.world.draft import Draft, answer_root
 from graphchaos.onboarding.world.guesses import MESSAGE, Guess, chat
 from graphchaos.onboarding.world.observation import Observation
-from graphchaos.onboarding.world.routes import route_of
+from graphchaos.onboarding.world.routes import GuessedRoute, route_of
 
 _MOST_ROUTES = 200
 _MOST_ANSWERS = 4
@@ -163,13 +163,23 @@ def _routes(draft: Draft, seen: Observation) -> None:
         earlier = reads.setdefault((request.service, request.task), [])
         if route.seems_to_read:
             earlier.append(draft.data[draft.routes.index(route) + 1])
-        elif route.method == "POST" and not route.known and any(reply.decides for reply in earlier):
+        elif route.method == "POST" and (
+            _is_listed_first(draft, route) or (not route.known and any(r.decides for r in earlier))
+        ):
             # A fixed reply would hide, from an agent that looks first, what it has made already.
             route.is_looked_up, route.settings["effect"] = True, "unsure"
     for number, route in enumerate(draft.routes, 1):
         reply = draft.data[number]
         if reply.is_tested and not reply.parts and route.method == "GET":
             reply.learn("list", None)
+
+
+def _is_listed_first(draft: Draft, route: GuessedRoute) -> bool:
+    """An entry that is sent its input again reads that list again, whichever task reads it."""
+    same = (
+        each for each in draft.routes if (each.service, each.path) == (route.service, route.path)
+    )
+    return bool(draft.entry) and next(same).method == "GET"
 
 
 def _data(draft: Draft, seen: Observation) -> None:

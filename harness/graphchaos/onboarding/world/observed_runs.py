@@ -60,6 +60,7 @@ class ObservedRuns:
                 self._shared, TrialSpec(scenario, mode, key=self._key, observer=observer)
             )
             seen.history, seen.graph, seen.hidden = ran.history, ran.graph, ran.hidden
+            seen.load_error = ran.load_error
         except UsageError as error:
             seen.load_error = str(error)
         return seen

@@ -54,9 +54,8 @@ class GuessedRoute:
         """None for what is no guess: a plain GET."""
         what = {"guessed": "is an effect", "unsure": "may be an effect", None: "is a read"}
         effect = self.settings.get("effect")
-        if isinstance(self.known.get("effect"), bool) or (
-            not effect and self.method in READ_METHODS
-        ):
+        is_known = effect is True or self.known.get("effect") is False
+        if is_known or (not effect and self.method in READ_METHODS):
             return None
         safe = ", and is idempotent" if self.settings.get("idempotent") else ""
         return f"{self.method} {self.path} on {self.service} {what[effect]}{safe}"

@@ -6,7 +6,7 @@ import asyncio
 import itertools
 import math
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -257,7 +257,7 @@ class _Search:
         self, starts: list[Observation], *, until_one_ends: bool = False
     ) -> None:
         """Changes one value at a time, and goes on from each run that got somewhere new."""
-        waiting, done = deque(starts), set[tuple[Place, str]]()
+        waiting, done = deque(starts), Counter[tuple[Place, str]]()
         while waiting:
             start = waiting.popleft()
             options = deque(self._alternatives(start))
@@ -265,7 +265,7 @@ class _Search:
                 place, value = options.popleft()
                 if not (choice := self._changed(start, place, value, done)):
                     continue
-                done.add((place, repr(value)))
+                done[place, repr(value)] += 1
                 later = (self._changed(start, *each, done) for each in options)
                 for upcoming in itertools.islice(filter(None, later), 1):
                     self._runs.start(upcoming)
@@ -278,11 +278,15 @@ class _Search:
                     waiting += await self._try_variants(seen)
 
     def _changed(
-        self, start: Observation, place: Place, value: Any, done: set[tuple[Place, str]]
+        self, start: Observation, place: Place, value: Any, done: Counter[tuple[Place, str]]
     ) -> Choice | None:
         """Once is enough for a value, unless something is still to be reached."""
         is_a_last_resort = place[0] == "unused" or MESSAGE in repr(value)
-        if ((place, repr(value)) in done or is_a_last_resort) and not self._lacks_something():
+        tries = done[place, repr(value)]
+        if (tries or is_a_last_resort) and not self._lacks_something():
+            return None
+        # One condition may need several parts of the same data to change.
+        if tries > 1 and all(changed[0] != place[0] for changed in start.choice.picks):
             return None
         choice = replace(start.choice, picks={**start.choice.picks, place: value})
         is_new = place not in start.choice.picks and all(choice != e.choice for e in self._tried)

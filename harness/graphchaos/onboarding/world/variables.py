@@ -19,7 +19,7 @@ from graphchaos.trial.environment import basics
 
 _AN_ADDRESS = re.compile(r"(^|_)(URL|URI|ENDPOINT|WEBHOOK|BASE)(_|$)")
 _A_NUMBER = re.compile(r"(^|_)(PORT|TIMEOUT|MAX|MIN|LIMIT|RETRIES|SECONDS|SIZE|COUNT)(_|$)")
-_USUAL = {r"(DIR|FOLDER|ROOT)$": ".", r"EMAIL(_ADDRESS)?$": "owner@example.com"}
+_USUAL = {r"(DIR|FOLDER|(PROJECT|APP|REPO)_ROOT)$": ".", r"EMAIL(_ADDRESS)?$": "owner@example.com"}
 _LEARNT_BY_USE = ("azure", "vertex", "bedrock")  # Their variables would change other clients too.
 
 

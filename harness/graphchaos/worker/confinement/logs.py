@@ -18,6 +18,8 @@ def is_a_handlers_doing() -> bool:
     frame: FrameType | None = sys._getframe(1)
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _PLUMBING:
         frame = frame.f_back
+    if frame and frame.f_code.co_name == "emit":  # Of a handler that the agent wrote.
+        frame = frame.f_back
     return frame is not None and frame.f_globals.get("__name__") in _HANDLERS
 
 
