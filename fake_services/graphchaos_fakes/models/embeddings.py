@@ -55,13 +55,6 @@ def dashscope_embeddings(body: Json) -> tuple[Json, Usage | None]:
     return {"output": {"embeddings": vectors}, "usage": reply["usage"]}, usage
 
 
-def dashscope_embeddings(body: Json) -> tuple[Json, Usage | None]:
-    """DashScope serves these at the host of its OpenAI-compatible chat."""
-    reply, usage = openai_embeddings(body | {"input": dig(body, "input", "texts")})
-    vectors = [{"text_index": e["index"], "embedding": e["embedding"]} for e in reply["data"]]
-    return {"output": {"embeddings": vectors}, "usage": reply["usage"]}, usage
-
-
 def ollama_embeddings(body: Json) -> tuple[Json, Usage | None]:
     reply, usage = openai_embeddings({"dimensions": 768} | {k: v for k, v in body.items() if v})
     vectors = [each["embedding"] for each in reply["data"]]

@@ -24,9 +24,11 @@ def gaps(
     for name, refusal in draft.refused_tools.items():
         yield f"the tool {name} was left out, because {refusal}"
     lines = set[code.Line]().union(*(each.lines for each in kept))
+    passed = set[code.Line]().union(*(e.lines.difference(e.notes["raised at"]) for e in kept))
     for (file, line), call in code.acts(root, lines).items():
-        if (file, line) not in lines:
-            yield f"no run got to {call}() at {file}:{line}, which looks like a side effect"
+        if (file, line) not in passed:
+            how = "past" if (file, line) in lines else "to"
+            yield f"no run got {how} {call}() at {file}:{line}, which looks like a side effect"
     beyond = (each for each in tried if each.obstacle and each.features - covered)
     for obstacle in dict.fromkeys(each.obstacle for each in beyond):
         yield f"the runs that got further did not end: {obstacle}"

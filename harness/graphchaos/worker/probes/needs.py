@@ -91,6 +91,9 @@ def watch_lines(tracker: Tracker) -> None:
     def on_line(frame: FrameType, event: str, detail: Any) -> Any:
         if event == "exception" and type(detail[1]).__module__ != "builtins":
             note_error(tracker, describe(detail[1]))  # The agent may catch it, and hide it.
+            tracker.tell(
+                "raised at", os.path.relpath(frame.f_code.co_filename, root), frame.f_lineno
+            )
         elif event == "line" and (line := (frame.f_code.co_filename, frame.f_lineno)) not in seen:
             seen.add(line)
             tracker.tell("line", os.path.relpath(line[0], root), line[1])
