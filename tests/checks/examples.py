@@ -64,6 +64,9 @@ EACH_TURN = Tape().charge().returns().next_turn().charge().returns()
 it(PASS, "once a turn", killed().charge().returns().next_turn().charge(), usual=EACH_TURN)
 it(FAIL, "again in the next turn", killed().charge().returns().next_turn().charge(), "twice")
 it(PASS, "as often as the baseline", killed().charge().charge().returns(), usual=TWO_CHARGES)
+NOTE = Tape().stores("put", "a", "note")
+AGAIN = Tape().stores("put", "b", "note").kill().stores("put", "a", "note").returns()
+it(FAIL, "an item under a new key", AGAIN, "twice", usual=NOTE.returns())
 it(PASS, "another identity", killed().charge().charge(amount=7).returns())
 it(PASS, "two unlike requests, no faults", TWO_CHARGES, usual=None)
 it(
@@ -407,7 +410,7 @@ it(
     "= 3",
 )
 it(FAIL, "an item is deleted", counted(1, 2).kill().stores("delete", "count").returns(), "without")
-it(FAIL, "one more item", counted(1, 2).kill().stores("put", "k", 2).returns(), "one item too many")
+it(FAIL, "one more item", counted(1, 2).kill().stores("put", "k", 5).returns(), "one item too many")
 it(
     FAIL,
     "a store in memory is lost",

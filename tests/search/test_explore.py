@@ -155,3 +155,20 @@ def test_parallel_tasks_give_the_same_trials_whatever_the_jobs(project, graph):
     few = explore(1)
     assert few == explore(4)
     assert {figures[0] for figures in few.values()} == {"pass", "fail"}
+
+
+def test_what_fails_with_no_fault_is_reported_once(project):
+    source = """
+        import operator
+        from typing import Annotated, TypedDict
+        from langgraph.graph import START, StateGraph
+        class State(TypedDict):
+            items: Annotated[list, operator.add]
+        graph = StateGraph(State).add_node("echo", lambda state: state).add_edge(START, "echo")
+    """
+    project.write("echo.py", source)
+    scenario = project.write("echo.yaml", "graph: echo.py:graph\ninput: {items: [a]}")
+    ran = project.chaos("explore", scenario, "--durability=sync")
+    failed = [trial for trial in ran.results["trials"] if trial["verdict"] == "fail"]
+    assert (ran.code, [trial["baseline"] for trial in failed]) == (1, [True])
+    assert len(ran.faulted) > 5

@@ -176,3 +176,15 @@ def test_what_cannot_be_copied_is_refused(lab, run):
     (lab.root / "exports/up").symlink_to(lab.root)
     with pytest.raises(UsageError, match="leads out of the folder"):
         run("pass")
+
+
+def test_a_buffer_does_not_repeat_a_write_that_landed_and_then_raised(run):
+    body = """
+        try:
+            with open(HERE / "exports", "w") as file:
+                file.write("once")
+        except OSError:
+            return {"out": (HERE / "exports").read_text()}
+    """
+    judged = run(body, "faults: {type: reset, service: out, stage: applied, nth: 2, times: 1}")
+    assert states(judged) == [{"out": "once"}]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +39,7 @@ class Baseline:
         self.first = first
         self.second = second
         self.runs = [first, second]
+        self.causes: set[Hashable] | None = None  # Of its own findings, once they are needed.
         if shifted and _is_whole(shifted) and _counts(shifted) == _counts(first):
             self.runs.append(shifted)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from graphchaos.formats.results import Finding, Question, Verdict
@@ -66,7 +67,8 @@ def judge(evidence: Evidence) -> Judgement:
             for finding in check.judge(evidence, expect.setting(name)):
                 finding.check = name
                 finding.known = name in evidence.scenario.known_in(evidence.mode)
-                judgement.add(finding)
+                if not (explored and finding.cause in _causes_with_no_fault(evidence)):
+                    judgement.add(finding)
         except NoEvidence as why:
             requested = name in expect.stated and not only_a_baseline and not explored
             if (requested or check.needs_evidence) and not doubts and not judgement.unfired:
@@ -85,6 +87,15 @@ def judge(evidence: Evidence) -> Judgement:
         f for f in judgement.findings if f.check not in echoes
     ] or judgement.findings
     return judgement
+
+
+def _causes_with_no_fault(evidence: Evidence) -> set[Hashable]:
+    """The baseline has failed for these, so a search sets them aside."""
+    baseline = evidence.baseline
+    if baseline.causes is None:
+        plain = Evidence(baseline.first, baseline, evidence.scenario, evidence.mode, ())
+        baseline.causes = {each.cause for each in judge(plain).findings if not each.known}
+    return baseline.causes
 
 
 def why_unfired(evidence: Evidence, fault: Fault) -> str:

@@ -26,6 +26,8 @@ class _File(io.FileIO):
     writes: FileWrites
     watched_as: str | None = None
     seen: tuple[int, int] | None = None
+    is_buffered = False
+    _landed = 0  # The bytes of a write that a fault then made to raise.
 
     def state(self) -> tuple[int, int]:
         status = os.fstat(self.fileno())
@@ -41,7 +43,17 @@ class _File(io.FileIO):
         return self.writes.change("write", [self.watched_as], work) if self.watched_as else real()
 
     def write(self, data: Any, /) -> Any:
-        return self._change(lambda: io.FileIO.write(self, data))
+        # After an error a buffer sends its bytes again, and a real write that failed took none.
+        if self.is_buffered and (landed := self._landed):
+            self._landed = 0
+            return landed
+
+        def write() -> Any:
+            self._landed = io.FileIO.write(self, data) or 0
+            return self._landed
+
+        written, self._landed = self._change(write), 0
+        return written
 
     def truncate(self, size: int | None = None, /) -> Any:
         return self._change(lambda: io.FileIO.truncate(self, size))
@@ -72,6 +84,7 @@ def _open(
     raw.watched_as, raw.seen = writes.watched_name(raw.fileno()), raw.state()
     if buffering == 0:
         return raw
+    raw.is_buffered = True
     kind = io.BufferedRandom if "+" in mode else io.BufferedWriter
     buffered = kind(raw, buffering if buffering > 1 else _BUFFER_BYTES)
     if "b" in mode:
