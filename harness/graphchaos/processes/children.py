@@ -186,7 +186,6 @@ class Template:
             asyncio.get_running_loop().create_future()
         )
         self._last_words = ""
-        self.workers = 0  # How many it has been asked for.
 
     @property
     def is_open(self) -> bool:

@@ -23,8 +23,6 @@ from graphchaos.processes.stock import Plan, Stock, TemplateStep
 
 GENERATIONS = 4
 _KEPT_STOCKS = 4
-_WORKERS_BEFORE_ARRANGING = 12  # More than a run of one scenario needs: it would not pay there.
-_MOST_ARRANGED = 4  # Each takes memory of its own.
 # Read as the interpreter or LangGraph starts, so a template must be started with them.
 _AT_START_UP = ("PYTHON", "LANG", "LC_", "LD_", "DYLD_", "PYDANTIC", "MALLOC")
 
@@ -62,7 +60,6 @@ class Launcher:
         self._bases: dict[object, Template] = {}
         self._stocks: dict[tuple[object, ...], Stock] = {}  # The one that was used last comes last.
         self._unforkable: set[Recipe] = set()
-        self._arranged: list[Template] = []
         # It also removes the scratch folder if the harness is killed.
         self._cold = self._boot(["cold", scratch], dict(os.environ))
 
@@ -152,17 +149,7 @@ class Launcher:
             link = await stock.fullest(
                 link.template, generation, recipe.name, with_agent=most == "agent"
             )
-        settings = {"arrange": self._is_time_to_arrange(link.template)}
-        return await link.template.start("worker", settings), link
-
-    def _is_time_to_arrange(self, template: Template) -> bool:
-        """Counts one more worker. See graphchaos.worker.base.heap."""
-        template.workers += 1
-        self._arranged = [each for each in self._arranged if each.is_open]
-        if template.workers != _WORKERS_BEFORE_ARRANGING or len(self._arranged) == _MOST_ARRANGED:
-            return False
-        self._arranged.append(template)
-        return True
+        return await link.template.start("worker", {}), link
 
     async def command(
         self, argv: list[str], env: dict[str, str], cwd: str, confines: Confines | None = None

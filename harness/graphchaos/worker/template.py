@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from graphchaos.formats.protocol import LENGTH, TemplateOrder, TemplateReport, frame
-from graphchaos.worker.base import heap, orphans
+from graphchaos.worker.base import orphans
 
 if TYPE_CHECKING:  # A cold template imports none of the worker.
     from graphchaos.worker.ahead.steps import Ahead
@@ -97,8 +97,6 @@ def _start(
     loaded: _Loaded | None,
 ) -> None:
     kind, settings = request
-    if kind == "worker" and settings["arrange"]:
-        heap.arrange_for_forks()
     try:
         pid = os.fork()
     except OSError as error:
