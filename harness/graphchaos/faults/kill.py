@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from graphchaos.formats.values import AnyCase, Duration, Invalid
+from graphchaos.history.events import GraphRun
 from graphchaos.plugin.faults import (
     HeldAgent,
     ProcessFault,
@@ -78,8 +79,12 @@ def kill(survey: Survey) -> Iterator[Addition]:
     """SIGKILL at each arrival at each point, with `writes: landed`, and with `lost` wherever a
     write can be outstanding.
     """
+    runs = survey.history.of(GraphRun)
+    saves_nothing = runs and all(run.volatile or not run.saver for run in runs)
     for arrival in survey.arrivals:
         yield Addition(kill_at(arrival), arrival, "landed", state=CrashState())
+        if saves_nothing:
+            continue
         # Under sync and async, a sibling can schedule a write while this task is held.
         waits = arrival.point.at.kind == "interrupt"
         if (survey.durability in ("sync", "async") and not waits) or arrival.point.scheduled_writes:

@@ -126,6 +126,7 @@ class _Tally:
         self._pending: Counter[str] = Counter()  # By checkpoint, the digests of its writes.
         self._parents: set[str] = set()
         self._asked = self._processes = 0
+        self._volatile_runs: list[bool] = []
 
     @property
     def state(self) -> State:
@@ -157,8 +158,12 @@ class _Tally:
             case events.ToolStarted():
                 self._work = replace(self._work, tools=self._work.tools + Counter([event.tool]))
                 return None
+            case events.GraphRun():
+                self._volatile_runs.append(event.volatile)
             case events.Write():
-                self._land(event)
+                # What an entry saves in memory is lost wherever it is killed.
+                if not self._volatile_runs or not all(self._volatile_runs):
+                    self._land(event)
                 return None
             case events.Request():
                 self._sent[event.task, event.service] += 1
