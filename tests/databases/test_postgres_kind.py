@@ -275,7 +275,8 @@ def test_a_saver_and_a_store_in_the_same_database_are_no_effects(lab):
     services = "services: {db: {kind: postgres, setup: schema.sql, ignore: orders.made}}"
     judged = lab.one(f"graph: shared.py:graph\n{services}\nfaults: [{KILL}]")
 
-    assert judged.trial.verdict == "pass"
+    # The note's random key is a bug of the store's, and none of the database's.
+    assert [finding.service for finding in judged.trial.findings] == ["store"]
     assert effects(judged) == [("row added to orders", {"ref": "A-17"})]
     assert [request.path for request in judged.history.of(Request)] == ["orders"] * 2
 

@@ -34,6 +34,8 @@ def improvised(asked: Conversation, seed: int, variant: int) -> Speech:
         _call(asked, step.tools[1], again),
         _call(asked, step.tools[1], again, KnownValues()),
     ]
+    if asked.knows and step.tools[0] == step.tools[1]:
+        del seconds[0]  # It would act twice on the one row that it knows, as no real model does.
     seconds += [_call(asked, step.spare, draw)] if step.spare else []
     return Speech(calls=(first, *[call for call in seconds if call != first][:1]))
 

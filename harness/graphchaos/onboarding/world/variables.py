@@ -62,7 +62,7 @@ def learn(draft: Draft, seen: Observation) -> None:
     supplied = {v for name, each in draft.services.items() for v in _set_by(name, each)}
     # With `.env` hidden, a default address in the source would lead to the user's own server.
     defaults = {n: scheme for n, scheme in seen.notes["default address"] if hosts.kind_of(scheme)}
-    for name in dict.fromkeys([*_wanted_variables(seen), *defaults]):
+    for name in dict.fromkeys([*_wanted_variables(draft, seen), *defaults]):
         scheme, _, rest = draft.env.get(name, "").partition("://")
         if (part := hosts.postgres_part(name)) and not rest:
             draft.env[name] = f"${{{_server(draft, 'postgres')}.{part}}}"
@@ -96,13 +96,15 @@ def _server(draft: Draft, kind: str) -> str:
     return name
 
 
-def _wanted_variables(seen: Observation) -> Iterator[str]:
+def _wanted_variables(draft: Draft, seen: Observation) -> Iterator[str]:
     errors = "\n".join(seen.errors)
     for name, by_agent, is_required in seen.notes["variable"]:
         is_vital = is_required or is_secret_setting(name) or _AN_ADDRESS.search(name)
         is_vital = is_vital or hosts.postgres_part(name) or re.search("|".join(_USUAL), name)
         if (by_agent and is_vital) or (name.isupper() and re.search(rf"\b{name}\b", errors)):
             yield name
+    if "Illegal header value" in errors:  # As `Bearer ` is, with a key that the example left empty.
+        yield from (name for name in draft.env if re.search("_(KEY|TOKEN)$", name))
     yield from (name for name, *_ in seen.notes["has default"] if hosts.postgres_part(name))
     if re.search(r"validation errors? for \w*(Settings|Config)", errors):  # pydantic-settings
         yield from map(str.upper, re.findall(r"^(\w+)\n +Field required", errors, re.MULTILINE))
