@@ -27,7 +27,7 @@ def targets(project):
     [
         ("b = StateGraph(MessagesState)\napp = b.compile()\nrule = re.compile('a')", "app"),
         ("class S(TypedDict):\n n: int\n log: list\nb: X = lg.StateGraph(S)", "b"),
-        ("g = StateGraph(dict).add_node(f).compile()\nout = g.invoke({})", "g"),
+        ("g = StateGraph(dict).add_node(f).compile()\nout = g.get_graph()", "g"),
         ("agent = create_agent('model', tools=[])", "agent"),
         ("@entrypoint()\ndef flow(x): ...", "flow"),
         ("async def make(config):\n b = StateGraph(dict)\n return b.compile()", "make"),
@@ -40,9 +40,7 @@ def test_a_graph_is_found_by_reading_source(project, source, name):
         project.write(other, "graph = StateGraph(dict)")
     project.write("env/pyvenv.cfg", "")
     project.write("broken.py", "def (")
-    assert [(t.name, t.where, t.attribute) for t in find_targets([str(file)])] == [
-        ("bot", file, name)
-    ]
+    assert [(t.name, t.where, t.attribute) for t in targets(project)] == [("bot", file, name)]
 
 
 def test_each_graph_of_a_manifest_gets_a_name_that_a_file_can_have(project):

@@ -4,7 +4,6 @@ import textwrap
 
 import pytest
 
-from graphchaos.common.errors import UsageError
 from graphchaos.onboarding.targets import find_targets
 from graphchaos.onboarding.unscripted import files_of, problems_of
 from graphchaos.onboarding.world.search import work_out
@@ -196,7 +195,7 @@ def test_what_no_run_got_to_is_named(world):
     """)
     line = (TOP.lstrip().count("\n")) + 13
     assert found.gaps == [
-        "the tool close only ever raised: LookupError: no such account",
+        "the tool close only ever gave errors: LookupError: no such account",
         f"no run got to requests.post() at agent.py:{line}, which looks like a side effect",
     ]
 
@@ -213,8 +212,9 @@ def test_a_graph_that_never_ends_is_not_blamed_and_the_input_is_shown(lab, world
 
 
 def test_an_import_that_fails_is_the_users_to_mend(world):
-    with pytest.raises(UsageError, match=r"(?s)agent\.py.*No module named 'not_installed'"):
-        world("import not_installed")
+    found = world("import not_installed")
+    assert not found.started
+    assert "No module named 'not_installed'" in found.obstacle
 
 
 TOOL_AGENT = """
