@@ -105,6 +105,10 @@ def test_of_a_real_database_only_a_key_is_read(lab, world):
     with closing(sqlite3.connect(lab.root / "bank.db")) as db, db:
         db.execute("create table accounts (id integer primary key, cents integer, owner text)")
         db.execute("insert into accounts values (42, 0, 'Grace')")
+        for table in ("sessions", "api_keys"):
+            db.executescript(
+                f"create table {table} (id primary key); insert into {table} values (1)"
+            )
     before = (lab.root / "bank.db").read_bytes()
     found = world(AGENT, CREDIT)
     assert found.scenarios[0]["services"]["openai"]["knows"] == {"accounts": [{"id": 42}]}

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from graphchaos.history.redact import is_secret_setting
+
 if TYPE_CHECKING:
     from graphchaos.onboarding.world.tables import Tables
 
@@ -77,6 +79,8 @@ def read_keys(file: Path) -> Database | None:
     uri = f"{file.resolve().as_uri()}?mode=ro&immutable=1"
     with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
         for table, key in connection.execute(_KEYS).fetchall():
+            if "session" in f"{table} {key}".lower() or is_secret_setting(table.removesuffix("s")):
+                continue  # Such an id is a secret.
             quoted = ('"{}"'.format(name.replace('"', '""')) for name in (key, table))
             first = connection.execute("SELECT {} FROM {} LIMIT 1".format(*quoted)).fetchall()
             rows[table] = [{key: value} for (value,) in first if isinstance(value, int | str)]

@@ -109,6 +109,10 @@ class Draft:
         inputs = self.requests.inputs(self.chain(choice), value, following=following)
         return {"inputs": inputs} | keys | {"input": None}
 
+    def is_model(self, service: str) -> bool:
+        settings = self.services.get(service)
+        return bool(settings and registry().services[settings["kind"]].is_model)
+
     def _is_needed(self, service: str) -> bool:
         """Though no request reaches it."""
         is_in_env = any(f"${{{service}." in value for value in self.env.values())
@@ -116,7 +120,7 @@ class Draft:
 
     def _service(self, name: str, choice: Choice, *, following: bool) -> dict[str, Any]:
         settings = dict(self.services[name])
-        if registry().services[settings["kind"]].is_model:
+        if self.is_model(name):
             settings["improvise"] = choice.variant or True
             told = self.databases.values() if choice.has_rows or self.runs_sql else ()
             knows = {key: value for each in told for key, value in each.known().items()}

@@ -214,15 +214,15 @@ def _tables(draft: Draft, seen: Observation, root: Path) -> None:
         if (root / file).is_file() and (own := databases.read_keys(root / file)):
             draft.databases[file] = own
     for kind, table in (any_table | databases.missing_tables(errors)).items():
-        new = [file for file, _ in files[-1:] if kind == "sqlite" and file not in draft.databases]
-        names = [name for name, each in draft.services.items() if each["kind"] == kind]
-        if not new and (kind == "sqlite" or not names):
+        served = [name for name, each in draft.services.items() if each["kind"] == kind]
+        # The last file that was opened, or the server.
+        places = [file for file, _ in files] if kind == "sqlite" else served
+        if not places or draft.databases.keys() & {places[-1], *served}:
             continue
-        if not any(name in draft.databases for name in names) and (
-            prepared := databases.prepare(root, kind, table, reported, draft.seed)
-        ):
+        if prepared := databases.prepare(root, kind, table, reported, draft.seed):
             prepared.may_insert = any(inserts for _, inserts in sql_tools)
-            draft.databases[_name_data(draft, kind, new[0]) if new else names[-1]] = prepared
+            name = _name_data(draft, kind, places[-1]) if kind == "sqlite" else places[-1]
+            draft.databases[name] = prepared
 
 
 def _written(draft: Draft, seen: Observation) -> Iterator[tuple[str, str]]:

@@ -16,13 +16,13 @@ from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.onboarding.world import code, lessons, variables
 from graphchaos.onboarding.world.draft import Draft, answer_root
+from graphchaos.onboarding.world.features import features
 from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.guesses import MESSAGE, Place, chat
-from graphchaos.onboarding.world.observation import NO_GRAPH, SEVERAL_CALLS, Choice, Observation
+from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
 from graphchaos.onboarding.world.observed_runs import ObservedRuns
 from graphchaos.onboarding.world.requests import Requests
 from graphchaos.onboarding.world.target import Target
-from graphchaos.plugin.registry import registry
 from graphchaos.scenario.extends import services_by_name
 from graphchaos.trial.run_resources import RunResources
 
@@ -185,37 +185,9 @@ class _Search:
                 variables.drop_uncalled(draft, seen)
             if repr(draft.keys(choice)) == seen.written:
                 break
-        seen.features = set(self._features(seen))
+        seen.features = set(features(seen, draft, self._root))
         self._tried.append(seen)
         return seen
-
-    def _features(self, seen: Observation) -> Iterator[Hashable]:
-        yield "ends"
-        starts = seen.history.of(events.NodeStarted)
-        yield from (("node", each.node) for each in starts if each.task != events.ENTRY_TASK)
-        for run in seen.history.of(events.GraphRun) if not seen.obstacle else ():
-            # The routes that a library adds, as LangServe does, all run the graph alike.
-            sent = seen.operations[run.turn - 1 : run.turn]
-            yield from (("sent", run.source and each.name) for each in sent)
-        yield from (("started", each.tool) for each in seen.history.of(events.ToolStarted))
-        yield from (("returned", name) for (name,) in seen.notes["tool returned"])
-        yield from (("asked", each.node) for each in seen.history.of(events.Interrupted))
-        yield from (("act", line) for line in seen.lines & code.acts(self._root, seen.lines).keys())
-        tools: int | None = None  # Since a model last spoke.
-        for event in seen.history:
-            if isinstance(event, events.Effect):
-                yield "effect", event.service, event.operation
-            elif isinstance(event, events.Request):
-                yield "request", event.service, event.task != events.ENTRY_TASK and event.node
-                tools = 0 if self._is_model(event.service) else tools
-            elif isinstance(event, events.ToolStarted) and tools is not None:
-                tools += 1
-                if tools > 1:
-                    yield SEVERAL_CALLS
-
-    def _is_model(self, service: str) -> bool:
-        settings = self._draft.services.get(service)
-        return bool(settings and registry().services[settings["kind"]].is_model)
 
     def _is_news(self, seen: Observation) -> bool:
         """One more line, or one more clause of a condition, may be a step towards a node."""
@@ -241,7 +213,9 @@ class _Search:
     async def _try_variants(self, start: Observation) -> list[Observation]:
         """Variant 1 is the one with two calls in a reply, so it is always tried."""
         found, dull = [], 0
-        for variant in range(1, _MOST_VARIANTS if any(map(self._is_model, start.called)) else 0):
+        for variant in range(
+            1, _MOST_VARIANTS if any(map(self._draft.is_model, start.called)) else 0
+        ):
             self._runs.start(replace(start.choice, variant=variant + 1))
             seen = await self._settle(replace(start.choice, variant=variant))
             dull += 1
@@ -296,7 +270,7 @@ class _Search:
         """A value may open the way to a model that no run has spoken to yet."""
         asked = {f for f in seen.features if isinstance(f, tuple) and f[0] == "request"}
         earlier = set[Hashable]().union(*(e.features for e in self._tried if e is not seen))
-        return any(self._is_model(each[1]) for each in asked - earlier)
+        return any(self._draft.is_model(each[1]) for each in asked - earlier)
 
     def _alternatives(self, seen: Observation) -> Iterator[tuple[Place, Any]]:
         draft = self._draft
