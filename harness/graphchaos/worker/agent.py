@@ -37,7 +37,7 @@ from graphchaos.history.events import ProcessReady
 from graphchaos.worker.ahead.steps import Ahead
 from graphchaos.worker.base.patches import MovedTargetError
 from graphchaos.worker.entry.deliveries import Deliveries, Entry, open_entry
-from graphchaos.worker.graph import loading, savers, survey
+from graphchaos.worker.graph import first_use, loading, savers, survey
 from graphchaos.worker.graph.runs import GraphRuns
 from graphchaos.worker.graph.turns import Drained, Turns
 from graphchaos.worker.order.holds import Hold, LoopHold, run_blocking
@@ -201,7 +201,8 @@ class Agent:
         if self._job.entry == "script":  # Only now has it been imported.
             self._report_stale_template()
         if self._job.survey:
-            channel.send(Surveyed(modules=preload.libraries(self._job.package)))
+            modules = preload.libraries(self._job.package)
+            channel.send(Surveyed(modules=modules + first_use.classes_used()))
 
     async def _next_order(self, is_async: bool) -> Any:
         while True:

@@ -25,7 +25,7 @@ from graphchaos.worker.ahead import watch
 from graphchaos.worker.ahead.kept import Holdings
 from graphchaos.worker.base.context import is_users
 from graphchaos.worker.confinement import entering, file_calls
-from graphchaos.worker.graph import loading
+from graphchaos.worker.graph import first_use, loading
 from graphchaos.worker.probes.host import Host
 from graphchaos.worker.probes.unwatched import UnwatchedWrites
 from graphchaos.worker.startup import preload
@@ -104,6 +104,7 @@ class Ahead:
             probe.install()
         self._module = import_place(order.job.graph.rpartition(":")[0])
         self._pick(order)
+        first_use.prepare_tools()
 
     def _load_graph(self, order: TemplateOrder, _: watch.Watch) -> None:
         self._pick(order)
@@ -111,6 +112,7 @@ class Ahead:
             self._target = loading.compiled(self._target())
             if loading.is_factory(self._target):
                 raise TypeError("a worker would call this too")
+        first_use.prepare_tools()
 
     def _has_a_factory(self, job: Job) -> bool:
         return not job.entry and loading.can_call_ahead(self._target)
@@ -121,7 +123,9 @@ class Ahead:
 
     def _load_libraries(self, order: TemplateOrder, watcher: watch.Watch) -> None:
         for name in order.modules:
-            if name not in sys.modules and (top := name.partition(".")[0]) not in order.barred:
+            if ":" in name:
+                first_use.prepare_class(name)
+            elif name not in sys.modules and (top := name.partition(".")[0]) not in order.barred:
                 watcher.package, known = [top], len(sys.modules)
                 importlib.import_module(name)
                 if problem := watcher.left_behind() or watcher.changed_the_process():
