@@ -166,6 +166,10 @@ class Fake(ABC):
         """The first call in `reply` is being spoiled. If the agent says so, make it again."""
         return
 
+    def expect_a_failed_tool(self) -> None:
+        """A tool's reply was lost. If the next request says that it failed, call it again."""
+        return
+
     def corrupt(self, request: Request, reply: Reply, how: str) -> Reply | None:
         """Spoil `reply` in one of `corruptions`. None if that cannot apply to this request."""
         return None

@@ -18,7 +18,7 @@ from graphchaos.judging.same_replies import has_the_usual_replies
 from graphchaos.judging.shapes import equal
 from graphchaos.judging.store_items import ItemDifference, differences, overwrite_of
 from graphchaos.judging.trips import as_known_at, trip_counts, trips_in
-from graphchaos.judging.variation import Ids, Sample, TextTemplate, sample
+from graphchaos.judging.variation import Ids, Sample, TextTemplate, sample, without_ids
 
 __all__ = [
     "Applied",
@@ -48,4 +48,5 @@ __all__ = [
     "trip_counts",
     "trips_in",
     "twin_in_baseline",
+    "without_ids",
 ]

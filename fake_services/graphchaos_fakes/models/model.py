@@ -136,6 +136,10 @@ class Model(Fake):
         for call in exchanged[2].calls[:1] if exchanged else ():
             self._second_tries.owe(call)
 
+    def expect_a_failed_tool(self) -> None:
+        # A script says for itself what follows a failure.
+        self._second_tries.expects_a_failure = not self.setup.script
+
     def corrupt(self, request: Request, reply: Reply, how: str) -> Reply | None:
         if (exchanged := self._read_back(request, reply)) is None:
             return None

@@ -10,7 +10,7 @@ from pydantic import Field, GetJsonSchemaHandler, model_validator
 
 from graphchaos.evidence import Evidence, as_known_at, trip_counts, trips_in
 from graphchaos.formats.results import Finding
-from graphchaos.formats.values import AnyCase, Duration, Spec
+from graphchaos.formats.values import AnyCase, Duration, Positive, Spec
 from graphchaos.history import words
 from graphchaos.history.events import BreakerSeen
 from graphchaos.plugin.checks import NoEvidence, check
@@ -25,6 +25,7 @@ Ending = Literal["opens", "recovers", "stays_closed"]
 class BreakerExpectation(Spec):
     ends: Annotated[Ending, AnyCase] = Field(description="What the breaker must do.")
     cooldown: Duration | None = Field(None, description="No request may leave for this long.")
+    probes: Positive | None = Field(None, description="The most requests to let through half-open.")
 
     @model_validator(mode="before")
     @classmethod
@@ -42,6 +43,7 @@ def breaker(evidence: Evidence, wanted: dict[str, BreakerExpectation]) -> Iterat
     """Each service's circuit breaker `opens`, `recovers` or `stays_closed`.
 
     With `{news: {ends: opens, cooldown: 2s}}`, no request may leave that soon after it opens.
+    With `probes: 1`, one request may then leave before it has a good reply or opens again.
 
     No evidence: the breaker was not observed, or it closed but the service never answered again.
     """
@@ -59,6 +61,8 @@ def breaker(evidence: Evidence, wanted: dict[str, BreakerExpectation]) -> Iterat
         yield from findings
         if expectation.cooldown:
             yield from _cooldown(evidence, service, expectation.cooldown, seen)
+        if expectation.probes:
+            yield from _probes(evidence, service, expectation.probes, seen)
         if expectation.ends == "recovers" and not findings and not _was_probed(evidence, service):
             unproven.append(f"the {service} breaker closed, but {service} never answered again")
     if unproven:
@@ -137,3 +141,25 @@ def _cooldown(
                 proof=[failures[-1], opened, request],
                 about=request,
             )
+
+
+def _probes(
+    evidence: Evidence, service: str, most: int, seen: list[BreakerSeen]
+) -> Iterator[Finding]:
+    attempts = [attempt for attempt in evidence.attempts if attempt.request.service == service]
+    for opened in (event for event in seen if event.state == "open"):
+        later = [attempt for attempt in attempts if attempt.request.t > opened.t]
+        if not later:
+            return
+        decided = [e.t for e in seen if e.state != "half-open" and e.t > later[0].request.t]
+        answered = [attempt.response.t for attempt in later if attempt.good and attempt.response]
+        until = min([*decided, *answered], default=math.inf)
+        if len(sent := [each.request for each in later if each.request.t < until]) > most:
+            yield evidence.finding(
+                f"the {service} breaker let {len(sent)} requests through while it was half-open",
+                expected=f"at most {most}",
+                fix="Let one call probe, with no retry, and turn the others away until it ends.",
+                proof=[opened, *sent],
+                about=sent[most],
+            )
+            return

@@ -11,6 +11,7 @@ from graphchaos.checks.store import doubled_items
 from graphchaos.evidence import (
     Applied,
     Evidence,
+    Failure,
     Shortfall,
     TextTemplate,
     Unclear,
@@ -56,6 +57,11 @@ def _unexcused(evidence: Evidence, *, changed: bool) -> dict[Shortfall, Question
         for each in left
         if bool(each.instead) == changed and not _is_a_harmless_rewrite(evidence, each.instead)
     }
+
+
+def _catcher(evidence: Evidence, failure: Failure | None) -> str | None:
+    caught = evidence.catcher_of(failure.event) if failure and failure.stayed_failed else None
+    return caught.source if caught else None
 
 
 def _is_a_harmless_rewrite(evidence: Evidence, instead: Applied | None) -> bool:
@@ -197,6 +203,7 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
             fix=fix + _how_to_overrule(missing),
             proof=[*faults[-1:], failure.event if failure else None, evidence.returned[turn]],
             about=shortfall.missing.usual.request,
+            blame=_catcher(evidence, failure),
         )
     # After a failure, a removal may be meant as an undoing. After a crash alone, data is lost.
     may_be_meant = evidence.is_edited or any(failure.event for failure in evidence.failures)
@@ -301,6 +308,7 @@ def no_changed_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         shown = leaves(changed.identity) | leaves(usual.identity)
         differences = shortfall.missing.template.differences(shortfall.instead.identity)
         first = [path for path in differences if path in shown]
+        failed = [f for f in evidence.failures if f.stayed_failed and f.t < changed.t]
         yield evidence.finding(
             f"{changed.service} applied {words.effect(changed, first)}"
             + ("; an id in it is not the one that its other effects hold" if wrong_id else ""),
@@ -308,6 +316,7 @@ def no_changed_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
             fix=_fix_for_change(evidence),
             proof=[*evidence.history.of(events.FaultFired)[:1], changed],
             about=shortfall.instead.request,
+            blame=_catcher(evidence, failed[-1] if failed else None),
         )
     yield from _changed_content(evidence)
     _ask(altered.values())

@@ -96,7 +96,11 @@ def _needs_stream(_: bool, scenario: ScenarioView) -> Iterator[Invalid]:
 
 def _unkept(view: HistoryView) -> Iterator[tuple[list[events.Shown], events.TurnEnded, str]]:
     """Only a turn's last attempt counts: a client whose run broke off reloads the thread."""
-    for turn, end in view.returned.items():
+    stopped = {each.turn for each in view.history.of(events.TurnCancelled)}
+    last = view.last_ending if view.completed else None
+    # What a reader stopped stays on the screen, so the thread must have it in the end.
+    left = {e.turn: last for e in view.abandoned if last and e.turn in stopped and not e.sent_again}
+    for turn, end in (view.returned | left).items():
         began = max(s.t for s in view.history.of(events.TurnStarted) if s.turn == turn)
         messages: dict[str, list[events.Shown]] = {}
         for piece in view.history.of(events.Shown):
@@ -109,7 +113,8 @@ def _unkept(view: HistoryView) -> Iterator[tuple[list[events.Shown], events.Turn
                 texts[text] -= 1
             else:
                 is_part = any(other.startswith(text) for other in texts)
-                yield pieces, end, "twice" if is_part else "and not kept"
+                if turn not in left or not is_part:
+                    yield pieces, end, "twice" if is_part else "and not kept"
 
 
 def _texts(data: Any) -> Counter[str]:
@@ -124,12 +129,13 @@ def _texts(data: Any) -> Counter[str]:
     unprompted=True,
     tells_apart="states",
     problems=_needs_stream,
+    invariant=True,
     harm="a reader can be shown words that are not kept",
 )
 def stream_matches_state(evidence: Evidence, _: bool) -> Iterator[Finding]:
     """What a streaming client was shown is what the thread kept, once.
 
-    It needs `stream: messages`, and judges the last attempt at each turn.
+    It needs `stream: messages`, and judges the last attempt at each turn, and one that was stopped.
 
     No evidence: nothing was streamed in a turn that returned.
     """
@@ -143,7 +149,9 @@ def stream_matches_state(evidence: Evidence, _: bool) -> Iterator[Finding]:
             yield evidence.finding(
                 f"{text} was shown {how}",
                 expected="each word that is shown is kept, and is shown once",
-                fix="Tag the call `nostream`, or have the client drop a message whose id the "
+                fix="When a run is stopped, save the words so far with update_state."
+                if pieces[0].turn not in evidence.returned
+                else "Tag the call `nostream`, or have the client drop a message whose id the "
                 "thread does not keep.",
                 proof=[pieces[0], *evidence.causes_between(pieces[0], end), end],
                 node=node,

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field, GetJsonSchemaHandler, model_validator
 
 from graphchaos.evidence import Evidence, HistoryView
 from graphchaos.formats.results import Finding
-from graphchaos.formats.values import Count, Duration
+from graphchaos.formats.values import Count, Duration, Spec
 from graphchaos.history import words
 from graphchaos.history.events import Hangup, Request
 from graphchaos.plugin.checks import NoEvidence, check
@@ -38,14 +42,33 @@ def respects_retry_after(evidence: Evidence, _: bool) -> Iterator[Finding]:
             )
 
 
-@check(setting=Duration, when_true=0.1, counts=True, tells_apart="states")
-def backs_off(evidence: Evidence, least_s: float) -> Iterator[Finding]:
+class BackOff(Spec):
+    at_least: Duration = Field(0.1, description="The shortest wait before a retry.")
+    jitter: bool = Field(False, description="The waits must be drawn at random.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_duration(cls, data: Any) -> Any:
+        return data if isinstance(data, dict | BackOff) else {"at_least": data}
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> Any:
+        full = dict(handler.resolve_ref_schema(handler(core)))
+        return {"anyOf": [full, dict(full["properties"]["at_least"])]}
+
+
+@check(setting=BackOff, when_true=BackOff(), counts=True, tells_apart="states")
+def backs_off(evidence: Evidence, wanted: BackOff) -> Iterator[Finding]:
     """Each retry waits at least this long. `true` is 100ms.
+
+    With `{at_least: 1s, jitter: true}`, the waits may not all be whole hundredths of a second, or
+    each the same multiple of the last.
 
     No evidence: nothing was retried.
     """
     if not evidence.retries:
         raise NoEvidence("no request was retried")
+    least_s = wanted.at_least
     for retry in evidence.retries:
         slack_s = _HANGUP_SLACK_S if isinstance(retry.failure, Hangup) else _CLOCK_SLACK_S
         if retry.pause_s < least_s - min(slack_s, least_s / 5):
@@ -55,6 +78,33 @@ def backs_off(evidence: Evidence, least_s: float) -> Iterator[Finding]:
                 fix="Back off exponentially, with jitter.",
                 proof=retry.events,
                 about=retry.again,
+            )
+    if wanted.jitter:
+        yield from _without_jitter(evidence)
+
+
+def _without_jitter(evidence: Evidence) -> Iterator[Finding]:
+    """Goes by what the agent asked to sleep for, since a measured wait always varies a little."""
+    by_place = defaultdict(list)
+    for retry in evidence.retries:
+        if retry.again.slept_s and not (
+            retry.failed.refusal and retry.failed.refusal.retry_after_s
+        ):
+            by_place[retry.again.service, retry.again.node].append(retry.again)
+    if not by_place:
+        raise NoEvidence("no retry came after a sleep of the agent's own choosing")
+    for sent in by_place.values():
+        waits = [request.slept_s or 0.0 for request in sent]
+        ratios = {round(later / earlier, 6) for earlier, later in itertools.pairwise(waits)}
+        is_round = all(round(wait, 2) == round(wait, 9) for wait in waits)
+        if is_round or (len(waits) > 2 and len(ratios) == 1):
+            yield evidence.finding(
+                f"{words.request(sent[0])} was retried after exactly "
+                + ", ".join(map(words.seconds, waits[:4])),
+                expected="waits that differ from one client to the next",
+                fix="Add a random part to each wait, so that clients do not all retry at once.",
+                proof=sent,
+                about=sent[0],
             )
 
 

@@ -36,6 +36,32 @@ _OWN_ID = re.compile(
 )
 
 
+_FAILED = frozenset("abort aborted error errored fail failed failure unavailable".split())  # noqa: SIM905
+_PEOPLE = frozenset("account client customer email patient phone tenant user username".split())  # noqa: SIM905
+_CONVERSATIONS = frozenset("chat conversation session thread".split())  # noqa: SIM905
+_ASKS_LEAVE = re.compile(
+    r"(?i)approv|allow|confirm|authori[sz]|permi|proceed|go ahead|accept|review|consent"
+    r"|\by(es)?/no?\b"
+)
+# Each word for yes, and the refusal that usually goes with it.
+REFUSALS = {
+    "y": "n",
+    "yes": "no",
+    "ok": "no",
+    "true": "false",
+    "allow": "deny",
+    "accept": "reject",
+    "approve": "reject",
+    "approved": "rejected",
+    "accepted": "rejected",
+    "confirm": "cancel",
+    "confirmed": "cancelled",
+    "continue": "cancel",
+    "proceed": "cancel",
+}
+NOES = ("reject", "rejected", "deny", "denied", "decline", "no", "n", "cancel", "abort", "ignore")
+
+
 def words(text: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
 
@@ -92,3 +118,25 @@ def has_its_own_id(input: Any) -> bool:
     """Whether a field or a header names this very input, and not its user or its thread."""
     names = (path.rpartition(".")[2] for path in leaves(input))
     return any(_OWN_ID.fullmatch(" ".join(words(name))) for name in names)
+
+
+def sounds_like_failure(value: Any) -> bool:
+    return isinstance(value, str) and not _FAILED.isdisjoint(words(value))
+
+
+def asks_for_approval(text: str) -> bool:
+    return bool(_ASKS_LEAVE.search(text))
+
+
+def names_a_person(key: str) -> bool:
+    said = [word for word in words(key) if word not in ("x", "id", "uuid")]
+    return bool(said) and said[-1] in _PEOPLE
+
+
+def names_a_conversation(key: str) -> bool:
+    return not _CONVERSATIONS.isdisjoint(words(key))
+
+
+def names_an_id(key: str) -> bool:
+    is_id = words(key)[-1:] in (["id"], ["uuid"], ["token"], ["session"])
+    return is_id or names_a_person(key)

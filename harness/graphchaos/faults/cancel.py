@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
@@ -85,7 +86,8 @@ class NextInput(_Walkaway):
 @strategy(heals=True)
 def cancel(survey: Survey) -> Iterator[Addition]:
     """A stop as each node starts and in its first effect, in each turn. The next input follows.
-    For an entry, the client of a streamed reply leaves.
+    For an entry, the client of a streamed reply leaves. Where a client reads along, also a stop
+    in the middle of each node's streamed reply.
     """
     scenario, last = survey.scenario, len(survey.scenario.turns)
     if scenario.target is None or not survey.is_first_mode:
@@ -95,18 +97,24 @@ def cancel(survey: Survey) -> Iterator[Addition]:
     senders = {request.id: request.node for request in survey.history.of(events.Request)}
     had_effect = {effect.request for effect in survey.history.of(events.Effect)}
     tried = set()
+    streamed: Counter[str] = Counter()
     for arrival in survey.arrivals:
         point = arrival.point
+        is_streamed = bool(arrival.response and arrival.response.streamed)
+        streamed[point.at.subject] += is_streamed
         if scenario.entry and (point.t > streams.get(point.turn, 0) or point.at.subject in own):
             continue
         is_start = point.at.kind == "node" and point.at.edge == "start"
         is_effect = point.request in had_effect and point.at.edge == "applied"
         place = point.turn, point.name, senders.get(point.request or 0)
-        if (is_start or is_effect) and place not in tried:
+        is_read = is_streamed and (scenario.stream or scenario.entry)
+        if (is_start or is_effect or is_read) and place not in tried:
             tried.add(place)
+            amid = {"at": f"{point.at.subject}:streaming", "nth": streamed[point.at.subject]}
+            aim = amid if is_read else arrival.this_point
             # An entry's next request may need this one's reply, so its client asks again.
             then = {"then": "resume"} if scenario.entry and point.turn < last else {}
-            yield Addition(Cancel(type="cancel", **arrival.this_point | then), arrival)
+            yield Addition(Cancel(type="cancel", **aim | then), arrival)
 
 
 @strategy(heals=True)

@@ -1,14 +1,24 @@
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field
 
 from graphchaos.formats.values import Positive, suggest
-from graphchaos.history.events import FaultFired, NodeStarted
+from graphchaos.history.events import (
+    Branched,
+    Effect,
+    FaultFired,
+    Interrupted,
+    NodeStarted,
+    Request,
+)
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Repetition, TurnFault, Work
 from graphchaos.plugin.probes import Probe
+from graphchaos.plugin.strategies import Addition, Survey, strategy
 
 
 class Rewind(TurnFault):
@@ -61,3 +71,41 @@ class Rewind(TurnFault):
             return Repetition(f"time travel into {outer} ran {node} again", fix)
         fix = f"Rewind to a checkpoint after {node}."
         return Repetition(f"time travel ran {node} again", fix, settles_it=True)
+
+
+@strategy(heals=True)
+def rewind(survey: Survey) -> Iterator[Addition]:
+    """Time travel to before the last node that has an effect. When it is asked for by name, to
+    before each such node, since only an app that offers time travel has to bear that.
+    """
+    if not survey.scenario.graph or not survey.is_first_mode or survey.durability == "exit":
+        return
+    history, last = survey.history, len(survey.scenario.turns)
+    acted = {effect.request for effect in history.of(Effect)}
+    runs: Counter[str] = Counter()
+    found = []
+    for start in (each for each in history.of(NodeStarted) if each.turn == last):
+        runs[start.node] += 1
+        own = (a for a in survey.arrivals if a.request and a.request.id in acted)
+        at = next((a for a in own if _is_within(a.request, start)), None)
+        # A node that stops for an answer, or is retried, has one checkpoint for all its runs.
+        is_plain = (
+            sum(s.task == start.task and s.turn == last for s in history.of(NodeStarted)) == 1
+        )
+        if at and is_plain and "/" not in start.task:
+            found.append(
+                Addition(Rewind(type="rewind", before=start.node, nth=runs[start.node]), at)
+            )
+    is_a_graph = not any(
+        start.task.count("/") > start.node.count("/") for start in history.of(NodeStarted)
+    )
+    # In a step with several tasks, or after an answer, a rewind repeats more than the node.
+    asks = any(each.turn == last for each in history.of(Interrupted))
+    if is_a_graph and "rewind" in survey.named:
+        yield from found
+    elif is_a_graph and not asks and not history.of(Branched):
+        yield from found[-1:]
+
+
+def _is_within(request: Request | None, start: NodeStarted) -> bool:
+    return bool(request and (request.turn, request.task) == (start.turn, start.task))

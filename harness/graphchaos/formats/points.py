@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 FORMS = (
-    "Write node:NAME:start|end, SERVICE:received|applied|effect, checkpoint:STEP:before|after, "
-    "writes:NAME:before|after, interrupt:NAME or between_turns."
+    "Write node:NAME:start|end, SERVICE:received|applied|effect|streaming, "
+    "checkpoint:STEP:before|after, writes:NAME:before|after, interrupt:NAME or between_turns."
 )
 # Not a step, but an empty checkpoint that LangGraph saves `DeltaChannel` writes under.
 PLACEHOLDER_STEP = -2
@@ -19,7 +19,7 @@ _EDGES = {
     "node": ("start", "end"),
     "checkpoint": ("before", "after"),
     "writes": ("before", "after"),
-    "service": ("received", "applied", "effect"),
+    "service": ("received", "applied", "effect", "streaming"),
 }
 
 

@@ -201,6 +201,11 @@ class WithholdAnswer:
 
 
 @dataclass
+class RunSecondUser:
+    pass
+
+
+@dataclass
 class FlushWrites:
     pass
 
@@ -363,6 +368,7 @@ class Called:
     headers: dict[str, str] = field(default_factory=dict)
     performs: bool = False
     branch: Branch = ()
+    slept_s: float | None = None
 
 
 @dataclass
@@ -448,6 +454,7 @@ class Leftover:
     source: str
     due: float | None  # When it goes on, if it waits only for the clock.
     endless: bool  # A heartbeat or a poller, between two of its rounds.
+    is_librarys: bool = False  # A library set this timer in a turn, perhaps for a scheduled job.
 
 
 @dataclass(frozen=True)

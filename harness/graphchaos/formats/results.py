@@ -31,6 +31,7 @@ class Finding(_Record):
     service: str | None = None
     node: str | None = None
     source: str | None = None  # The user's file:line.
+    blame: str | None = None  # The line at fault, such as an `except`, if that is another one.
     evidence: list[Citation] = []
     known: bool = False  # Listed in known_failures, so it does not fail the trial.
 

@@ -52,6 +52,7 @@ class ProcessReady(Event, type="process_ready"):
 
     saver: str | None = None  # The checkpointer's class.
     volatile: bool = False  # It keeps its checkpoints in memory.
+    is_ours: bool = False  # We gave the graph that checkpointer.
     invoke: str | None = None
     channels: list[str] = field(default_factory=list)  # The keys that the state can have.
     unsaved: list[str] = field(default_factory=list)  # Those that no checkpoint holds, by design.
@@ -279,6 +280,52 @@ class Logged(Event, type="logged"):
 
 
 @dataclass(kw_only=True)
+class Printed(Event, type="printed"):
+    """The user's code printed or logged something. Its text is in the process's output alone."""
+
+    stack: str  # The user's lines that led to it.
+    is_alarm: bool = False  # It is a warning or worse, or came while an exception was handled.
+
+
+@dataclass(kw_only=True)
+class Caught(Event, type="caught"):
+    """An exception came to an `except` of the user's. Only a traced run has these."""
+
+    source: str
+    chain: int  # Equal for an exception and those that are raised while it is handled.
+
+
+@dataclass(kw_only=True)
+class Connected(Event, type="connected"):
+    """The agent connected to a Postgres or Redis service as it started."""
+
+    service: str
+
+
+@dataclass(kw_only=True)
+class Read(Event, type="read"):
+    """A node read from a Postgres or Redis service, for the first time in the trial."""
+
+    service: str
+    node: str
+
+
+@dataclass(kw_only=True)
+class Shared(Event, type="shared"):
+    """A global of the user's still holds the second user's data, after that user's run."""
+
+    name: str
+    source: str | None = None
+
+
+@dataclass(kw_only=True)
+class Exposed(Event, type="exposed"):
+    """A service may hand the second user's data to anyone, as a shared table does."""
+
+    service: str
+
+
+@dataclass(kw_only=True)
 class Request(Event, type="request"):
     id: int
     service: str
@@ -300,6 +347,8 @@ class Request(Event, type="request"):
     history_flaw: str | None = None  # Why a model's provider refuses its messages.
     errors_told: int = 0  # To a model: the tool results that report an error.
     branch: str = ""
+    slept_s: float | None = None  # What its task last asked to sleep for, since its last request.
+    mixed_in: str = ""  # The part of it that holds the second user's data, such as `its body`.
 
 
 @dataclass(kw_only=True)
@@ -312,6 +361,7 @@ class Response(Event, type="response"):
     spoiled: str | None = None  # reset, or how it was corrupted
     retry_after_s: float | None = None
     replayed: bool = False
+    streamed: bool = False  # It was sent in pieces.
 
 
 @dataclass(kw_only=True)

@@ -120,6 +120,12 @@ def describe(event: events.Event) -> str:
         case events.StoreCall():
             call = f"{event.branch or 'the agent'} → store {event.operation} {event.item:.120}"
             return call + ("" if event.value is None else f" = {brief(event.value)}")
+        case events.Caught():
+            return f"the error is caught at {event.source.rpartition('/')[2]}"
+        case events.Shared():
+            return f"{event.name} holds the second user's data"
+        case events.ProcessReady():
+            return f"process {event.process} has started"
         case events.CacheHit():
             return f"{event.node} is served from the node cache"
         case events.BreakerSeen():

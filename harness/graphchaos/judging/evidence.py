@@ -56,11 +56,13 @@ class Evidence(HistoryView):
         self.scenario = scenario
         self.mode = mode
         self.faults = faults
+        self.lacks_a_trace = False  # A finding would name an `except`, had the run been traced.
 
     def knowing(self, **more: Any) -> Evidence:
-        """The same trial, with another `baseline`, `control` or `alternative`."""
+        """The same trial, with another `view`, `baseline`, `control` or `alternative`."""
         names = ("baseline", "scenario", "mode", "faults", "control", "alternative", "explored")
-        return Evidence(self, **{name: getattr(self, name) for name in names} | more)
+        known: dict[str, Any] = {"view": self} | {name: getattr(self, name) for name in names}
+        return Evidence(**known | more)
 
     @property
     def own_doing_until(self) -> float:
@@ -70,6 +72,19 @@ class Evidence(HistoryView):
 
     def was_asked(self, check: str) -> bool:
         return check in self.scenario.expect.stated
+
+    @cached_property
+    def own_checks(self) -> set[str]:
+        """Those of the faults that gave the agent other work than the baseline's."""
+        fired = self.history.of(events.FaultFired)
+        return {name for each in fired for name in self.faults[each.fault].judged_by}
+
+    def catcher_of(self, failure: events.Event | None) -> events.Caught | None:
+        """The `except` at which the exception that a failure caused went no further."""
+        every = self.history.of(events.Caught)
+        self.lacks_a_trace |= failure is not None and not every
+        later = [c for c in every if failure and c.process == failure.process and c.t >= failure.t]
+        return [each for each in later if each.chain == later[0].chain][-1] if later else None
 
     @property
     def is_edited(self) -> bool:
@@ -109,6 +124,8 @@ class Evidence(HistoryView):
     @cached_property
     def shortfalls(self) -> list[Shortfall]:
         """A turn that did not return has lost nothing: its caller knows."""
+        if self.own_checks:
+            return []
         short = (s for s in self.ledger.shortfalls if s.missing.usual.request.turn in self.returned)
         short = (s for s in short if not differs_only_in_numbering(self, s, self._serial_trades))
         found = list(filter(self._is_owed, short))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from graphchaos.common.hints import sounds_like_failure
 from graphchaos.history import events
-from graphchaos.judging.applied import route
+from graphchaos.judging.applied import Applied, route
 from graphchaos.judging.baseline import Baseline
 from graphchaos.judging.error_log import ErrorLog
 from graphchaos.judging.failures import Failure, same_call
@@ -61,8 +62,28 @@ class Excuses:
         ]
         return own[-1] if own else None
 
+    def status_that_tells_of(self, shortfall: Shortfall) -> Applied | None:
+        """An effect that seems to say that the work failed, in place of one that said otherwise.
+
+        Only the user can say that it is a status.
+        """
+        turn = shortfall.missing.usual.request.turn
+        failed = [f.t for f in self._failures if f.event and f.stayed_failed]
+        for other in self._shortfalls if failed else ():
+            said = other.instead
+            if not said or shortfall.instead not in (None, said) or said.request.turn != turn:
+                continue
+            changed = other.missing.template.differences(said.identity)
+            values = (said.identity.leaves.get(path) for path in changed)
+            if said.request.t > min(failed) and any(map(sounds_like_failure, values)):
+                return said
+        return None
+
     def _is_excused(self, shortfall: Shortfall) -> bool:
         usual, instead = shortfall.missing.usual.request, shortfall.instead
+        status = self.status_that_tells_of(shortfall)
+        if status and self._view.answer_for(status.effect) == "repeatable":
+            return True
         if any(self._was_told_to_a_model(each, usual) for each in self._failures):
             return True
         if instead is None and any(self._was_told_in_the_reply(f, usual) for f in self._failures):

@@ -46,6 +46,9 @@ def judge(evidence: Evidence) -> Judgement:
     """An explored trial need not give evidence for each check: the written one has to."""
     expect, doubts = evidence.scenario.expect, evidence.history.of(events.Doubt)
     fired, explored = fired_counts(evidence), evidence.explored
+    own_checks = evidence.own_checks
+    if own_checks:  # A branch that the baseline never took may ask what nobody has an answer to.
+        doubts = [doubt for doubt in doubts if doubt.reason != "unanswered_interrupt"]
     judgement = Judgement(
         reasons=[doubt.message for doubt in doubts],
         unfired=[fault for index, fault in enumerate(evidence.faults) if not fired[index]],
@@ -55,6 +58,8 @@ def judge(evidence: Evidence) -> Judgement:
     for check in expect.enabled():
         name = check.name
         if only_a_baseline and not check.on_baseline:
+            continue
+        if own_checks and name not in own_checks and (explored or name not in expect.stated):
             continue
         if doubts and not check.beyond_doubt and not (only_cut_short and check.counts):
             continue

@@ -56,6 +56,9 @@ def about_duplicate(evidence: Evidence, duplicate: Duplicate) -> Question | None
 def about_shortfall(evidence: Evidence, shortfall: Shortfall) -> Question | None:
     """None if it is plainly a failure."""
     usual, instead = shortfall.missing.usual, shortfall.instead
+    status = evidence.excuses.status_that_tells_of(shortfall)
+    if status and _is_open(evidence, status.effect):
+        return question(status, "changed after a failure, as a status would", "repeatable")
     if not _is_open(evidence, usual.effect):
         return None
     if instead and instead.effect.opaque:

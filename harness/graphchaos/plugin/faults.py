@@ -61,6 +61,10 @@ class Fault(Spec):
 
     # Once it has struck, it ends with that attempt at the turn. If that raised, it is resumed.
     heals: ClassVar[bool] = False
+    # The trial gets this much more time, on the fast clock, for a wait that the fault causes.
+    extra_time_s: ClassVar[float] = 0.0
+    # It gives the agent other work than the baseline's. Only these checks judge that unasked.
+    judged_by: ClassVar[tuple[str, ...]] = ()
 
     def settings(self) -> dict[str, Any]:
         """What tells it from other faults, on any machine and in any later release."""
@@ -87,6 +91,10 @@ class Fault(Spec):
     def probe(self) -> Probe | None:
         """It is installed in each process until the fault has struck."""
         return None
+
+    def input_for(self, turn: int, input: Any) -> Any:
+        """The input to send in that turn. If it is another object, the fault has struck."""
+        return input
 
     def why_unfired(self, history: History) -> str:
         """What would help to mend the scenario."""
@@ -212,6 +220,15 @@ class RequestFault(ServiceFault):
     def write_delay_s(self) -> float | None:
         """How long it holds a checkpoint write. None if it cannot be aimed at the checkpointer."""
         return None
+
+    @property
+    def ends_with_the_start(self) -> bool:
+        """It lasts until a process has started, or has refused to."""
+        return False
+
+    def refuses(self, what: Literal["connection", "read"], now: float, memory: list[Any]) -> bool:
+        """For Postgres and Redis, where only a write is a request."""
+        return False
 
     async def strike(self, exchange: Exchange, memory: list[Any]) -> None:
         """Do the harm, calling `exchange.fired` if it is done. `memory` lasts for the trial."""
@@ -400,6 +417,8 @@ class Exchange(Protocol):
 
     def reset(self) -> None: ...
 
+    async def fall_behind(self) -> None: ...
+
 
 class Link(Protocol):
     """One trial's way to one server, through Toxiproxy. Its calls block."""
@@ -431,6 +450,8 @@ class HeldAgent(Protocol):
     def withhold_answer(self) -> None: ...
 
     async def run_second_worker(self, *, from_its_input: bool = False) -> None: ...
+
+    async def run_second_user(self) -> None: ...
 
     def fail_write(self) -> None: ...
 

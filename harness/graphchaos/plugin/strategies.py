@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from graphchaos.history.events import Interrupted, PointReached, Request, Response
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Fault
-from graphchaos.plugin.services import Service
+from graphchaos.plugin.services import HttpService, Service
 
 
 class Arrival(NamedTuple):
@@ -65,11 +66,24 @@ class Survey:
     services: Mapping[str, Service] = field(default_factory=dict)
     scenario: Any = None
     old_graph: str | None = None  # A strategy that reads `--from` is handed this graph's history.
+    named: frozenset[str] = frozenset()  # The families that the user asked for by name.
 
     @property
     def is_first_mode(self) -> bool:
         """Where the modes behave alike, one of them is enough."""
         return bool(self.durability == self.scenario.modes[0])
+
+    @property
+    def call_sites(self) -> list[tuple[Arrival, Request]]:
+        """The first HTTP request that each line of each node sends to each route."""
+        firsts: dict[Hashable, tuple[Arrival, Request]] = {}
+        for arrival in self.arrivals:
+            request = arrival.request
+            if request and request.turn and isinstance(self.services[request.service], HttpService):
+                route = request.method, re.sub(r"[^/]*\d[^/]*", "*", request.path)
+                place = request.service, request.node, request.source, route
+                firsts.setdefault(place, (arrival, request))
+        return list(firsts.values())
 
     @property
     def questions(self) -> list[Arrival]:

@@ -36,7 +36,7 @@ def watched(
 
     async def debugged(spec: TrialSpec) -> Recording:
         # A repeat only does again what the user has seen.
-        watcher = _Unattended() if spec.repeat else screen
+        watcher = _Unattended() if spec.repeat or spec.traced else screen
         debugger = Debugger(watcher, title(spec), redactor(spec.scenario))
         patient = spec.scenario.model_copy(update={"timeout": _NO_DEADLINE_S})
         return await recorder.record(replace(spec, scenario=patient, debugger=debugger))
@@ -44,7 +44,7 @@ def watched(
     async def shown(spec: TrialSpec) -> Recording:
         # Afterwards, and not as it comes: only a whole history shows which values are secrets.
         recording = await recorder.record(spec)
-        for ended in () if spec.repeat else recording.history.of(ProcessEnded):
+        for ended in () if spec.repeat or spec.traced else recording.history.of(ProcessEnded):
             if output := without_digests(ended.output).rstrip():
                 how = "" if ended.cause == "stopped" else f", {ended.cause}"
                 screen.show(f"── {title(spec)}; process {ended.process}{how}\n{output}\n")

@@ -185,6 +185,8 @@ class Engine:
         fuller, control = await self._with_further_runs(prepared, evidence, judgement)
         if fuller is not evidence:
             evidence, judgement = fuller, await _judging(scenario, judge, fuller)
+        if evidence.lacks_a_trace and judgement.findings and scenario.target and keep:
+            evidence, judgement = await self._traced(spec, trial.id, evidence, judgement)
         trial.history, trial.case = view.name, _case(evidence, control)
         trials.fill(trial, evidence, judgement)
         if judgement.unfired and not judgement.reasons and trial.verdict == "inconclusive":
@@ -196,7 +198,19 @@ class Engine:
                 trial.reasons = [
                     f"{mode} has no such point: {f.label()}" for f in judgement.unfired
                 ]
-        return Judged(trial, view.history, bool(judgement.unfired))
+        return Judged(trial, evidence.history, bool(judgement.unfired))
+
+    async def _traced(
+        self, spec: TrialSpec, name: str, evidence: Evidence, judgement: Judgement
+    ) -> tuple[Evidence, Judgement]:
+        """The same trial, with the lines that catch its errors. Only a failure is worth that."""
+        view, _ = await self._record(replace(spec, traced=True))
+        traced = evidence.knowing(view=view)
+        again = await _judging(spec.scenario, judge, traced)
+        if [f.cause for f in again.findings] != [f.cause for f in judgement.findings]:
+            return evidence, judgement
+        self.folder.save_history(name, view.history)
+        return traced, again
 
     async def rehearse(self, scenario: Scenario, mode: str, faults: Sequence[Fault]) -> HistoryView:
         """A run that is neither judged nor saved."""

@@ -47,7 +47,8 @@ class SourceLines:
 
     def excerpts(self, run: Run, secrets: Iterable[str]) -> list[Excerpt]:
         redactor = Redactor({*secrets, *self._secrets})
-        sources = {f.source for trial in run.trials for f in trial.findings if f.source}
+        findings = (finding for trial in run.trials for finding in trial.findings)
+        sources = {line for each in findings for line in (each.source, each.blame) if line}
         return list(filter(None, (self._excerpt(source, redactor) for source in sorted(sources))))
 
     def _excerpt(self, source: str, redactor: Redactor) -> Excerpt | None:

@@ -50,6 +50,7 @@ class Reach:
     scenario: Scenario | None = None
     old_graph: str | None = None
     on_the_old_graph: tuple[Strategy, ...] = ()  # These are not among `strategies`.
+    named: frozenset[str] = frozenset()
 
 
 class BrokenStrategy(Exception):
@@ -92,6 +93,7 @@ def candidates(
         services,
         reach.scenario,
         reach.old_graph,
+        reach.named,
     )
     additions = _additions(survey, reach.strategies)
     for addition, strategy in sorted(additions, key=lambda each: order[id(each[0].at.point)]):

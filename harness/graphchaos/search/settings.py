@@ -57,7 +57,8 @@ class Search:
         stores = frozenset(n for n, each in scenario.services_under(()).items() if each.keeps_data)
         old = tuple(strategy for strategy in chosen if "from" in strategy.flags)
         new = tuple(strategy for strategy in chosen if strategy not in old)
-        return Reach(new, flags, stores, scenario, self._old_graph(scenario), old)
+        named = frozenset(self._families(scenario))
+        return Reach(new, flags, stores, scenario, self._old_graph(scenario), old, named)
 
     def _old_graph(self, scenario: Scenario) -> str | None:
         if not self.deploy_from:

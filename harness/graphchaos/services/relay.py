@@ -17,6 +17,7 @@ from graphchaos.databases.base import Lease
 from graphchaos.formats.protocol import Parked, Sending
 from graphchaos.gate.client import Client
 from graphchaos.gate.port import reset
+from graphchaos.history.events import Connected, Read, Response
 from graphchaos.history.excerpts import excerpt
 from graphchaos.plugin.probes import Probe
 from graphchaos.processes.ports import LOOPBACK
@@ -35,6 +36,7 @@ class Relay:
         self.site = site
         self.lease = lease
         self.conversations: set[WireConversation] = set()  # Every open connection.
+        self.readers: set[str | None] = set()  # Nodes, and None for the agent's start.
 
     async def open(self, converse: Callable[[], WireConversation]) -> None:
         """Listens until the trial ends, and tells the agent where."""
@@ -155,6 +157,7 @@ class WireConversation(asyncio.Protocol):
 
     async def _connect(self) -> None:
         if self._server is None:
+            self._meet_faults_at_start()
             host, port = self.relay.lease.host.strip("[]"), self.relay.lease.port
             try:
                 self._server, _ = await self._loop.create_connection(
@@ -165,6 +168,35 @@ class WireConversation(asyncio.Protocol):
                     f"the server of {self.relay.site.name} failed: {error}. "
                     "This says nothing about the agent."
                 ) from None
+
+    def _meet_faults_at_start(self) -> None:
+        trial, name = self._trial, self.relay.site.name
+        if not trial.turn and None not in self.relay.readers:
+            self.relay.readers.add(None)
+            trial.record(Connected(service=name))
+        if fault := trial.injector.refusing(name, "connection"):
+            call = trial.calls.begin(name, "CONNECT", trial.processes[-1])
+            trial.injector.fired(fault, service=name, request=call.id)
+            call.close(self._sequencer.now(), 0)
+            self.drop()
+            raise Ended
+
+    async def read(self, data: bytes) -> None:
+        """Like `ask`, for what only reads. It is a request only if a fault fails it."""
+        trial, name, sender = self._trial, self.relay.site.name, self.sender()
+        if sender is None or (node := sender[1].node) is None:
+            return await self.ask(data)
+        if node not in self.relay.readers:
+            self.relay.readers.add(node)
+            trial.record(Read(service=name, node=node))
+        if (fault := trial.injector.refusing(name, "read")) is None:
+            return await self.ask(data)
+        call = trial.calls.relayed(*sender)
+        call.event.method, call.closed = "READ", True
+        trial.injector.fired(fault, service=name, request=call.id)
+        call.record(Response(request=call.id, status=503))
+        self.outbox += self.error(503)
+        return None
 
     def heard(self, data: bytes) -> None:
         try:

@@ -31,6 +31,11 @@ class Arrivals:
         await self.strike(self._injector.arrive(*names, request=request), process)
         return process is None or process.alive
 
+    async def amid_a_stream(self, call: Call, request: Request) -> None:
+        """It leaves the same state as `applied`, so it is a point only where a fault waits."""
+        if f"{call.service}:streaming" in self._injector.watched():
+            await self.at_service(call, request, "streaming")
+
     async def strike(self, due: list[FaultState], process: AgentProcess | None) -> bool:
         """Opens the windows and strikes the faults due at a point. True if a write is to fail."""
         write_fails = False

@@ -23,6 +23,7 @@ class Serving:
     over: bool = False  # Its fate is decided: no more faults, and no more acting.
     went_well: bool = False
     streaming: bool = False
+    was_reset: bool = False
 
 
 @dataclass(eq=False)
@@ -96,7 +97,7 @@ class CallTracker:
         call = self.begin(called.service, called.method, process)
         call.number, call.scheduled_writes = called.call, called.scheduled_writes
         call.timeout, event = called.timeout, call.event
-        event.t, event.path, event.query = called.t, path, query
+        event.t, event.path, event.query, event.slept_s = called.t, path, query, called.slept_s
         event.node, event.task, event.source = called.node, called.task, called.source
         call.branch, event.branch = called.branch, branches.name(called.branch)
         self._numbered[process.number, called.call] = call
@@ -176,6 +177,16 @@ class CallTracker:
         own = (call for call in self.all[since:] if call.process is process)
         last = {c.service: c for c in own if c.event.method not in ("GET", "HEAD")}
         return any(map(_went_badly, last.values()))
+
+    def has_lost_a_reply(self, asking: Call) -> bool:
+        """Whether another service's last request since this one's previous request was reset."""
+        last: dict[str, Call] = {}
+        for call in reversed(self.all):
+            if call.service == asking.service and call.exchange and call.exchange.went_well:
+                break
+            last.setdefault(call.service, call)
+        others = (call.exchange for call in last.values() if call.service != asking.service)
+        return any(exchange and exchange.was_reset for exchange in others)
 
     def traffic(self) -> Traffic:
         traffic = Traffic()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -34,6 +34,8 @@ class _Gate(Protocol):
     def account(self, exchange: GateExchange, reply: Reply) -> None: ...
 
     def store(self, request: Request, reply: Reply) -> Reply: ...
+
+    async def await_a_later_effect(self) -> None: ...
 
 
 class GateExchange(Serving):
@@ -120,7 +122,7 @@ class GateExchange(Serving):
     async def pass_on(self, reply: Reply) -> None:
         """Answers with the service's own reply, as it comes."""
         stream, client = self.stream, self.client
-        if stream is None or client.gone:
+        if stream is None or client.gone or self.was_reset:
             return self.answer(reply)
         self.over = self.streaming = True
         self.went_well = reply.status < 400
@@ -147,23 +149,27 @@ class GateExchange(Serving):
 
     def answer(self, reply: Reply, spoiled: str | None = None) -> None:
         self.over = True
-        if not self.client.gone:
+        if not (self.client.gone or self.was_reset):
             self.went_well = reply.status < 400 and not spoiled
-            self._record(reply, spoiled)
+            response = self._record(reply, spoiled)
             torn = spoiled == "truncated"
             if self.client.takes_streams and event_streams.is_stream(reply) and not torn:
                 self.streaming, self._unsent = True, event_streams.pieces(reply.body)
+                response.streamed = True
                 self.client.begin(reply)
             else:
                 self.client.send(reply, torn=torn)
 
-    async def flow(self) -> None:
+    async def flow(self, halfway: Callable[[Request], Awaitable[None]]) -> None:
         """Sends the rest of a stream that `answer` began, each piece once the last was read."""
         if not self.streaming:
             return
         client, sequencer = self.client, self.call.journal.sequencer
+        half = len(self._unsent) // 2
         try:
             while self._unsent and not self._deserted:
+                if len(self._unsent) == half:
+                    await halfway(self.request)
                 client.go_on(self._unsent.pop(0))
                 if self._unsent and self.call.number is None:
                     await asyncio.sleep(_PIECE_GAP_S)
@@ -205,10 +211,16 @@ class GateExchange(Serving):
         self.over = True
 
     def reset(self) -> None:
-        self.over = True
+        self.over = self.was_reset = True
         if not self.client.gone:
             self.call.record(Response(request=self.call.id, status=None, spoiled="reset"))
             self.client.reset()
+
+    async def fall_behind(self) -> None:
+        """Resets the connection now. The service acts later, and nobody gets its reply."""
+        self.reset()
+        await self._gate.await_a_later_effect()
+        self.over = False
 
     def _record(self, reply: Reply, spoiled: str | None) -> Response:
         response = Response(

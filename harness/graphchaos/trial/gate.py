@@ -17,6 +17,7 @@ from graphchaos.common import hints
 from graphchaos.formats import limits
 from graphchaos.formats.paths import MISSING, dig
 from graphchaos.formats.protocol import CALL_HEADER, Changed
+from graphchaos.formats.second_user import is_marked, is_theirs
 from graphchaos.gate.client import Client
 from graphchaos.gate.upstream import Forwarded
 from graphchaos.history import events
@@ -25,6 +26,7 @@ from graphchaos.history.redact import is_secret_setting
 from graphchaos.plugin.faults import RequestFault
 from graphchaos.plugin.services import Service
 from graphchaos.plugin.stores import DataFake
+from graphchaos.trial import second_user
 from graphchaos.trial.arrivals import Arrivals
 from graphchaos.trial.call_tracker import Call, CallTracker
 from graphchaos.trial.exchange import GateExchange
@@ -73,6 +75,7 @@ class Gate:
         # By the id of a request that changed the data: itself, its event, and when it did so.
         self._writers: dict[int, tuple[Request, events.Request, float]] = {}
         self._credentials: dict[str, int] = {}
+        self._late: list[asyncio.Future[None]] = []  # For requests that have fallen behind.
 
     def asking(self) -> AbstractContextManager[None]:
         return self._journal.asking(f"service kind {self._service.kind}")
@@ -111,7 +114,7 @@ class Gate:
         try:
             with self.asking():
                 await self._take_through(exchange)
-                await exchange.flow()
+                await exchange.flow(functools.partial(self._arrivals.amid_a_stream, exchange.call))
         finally:
             await self._end_stream(exchange)
 
@@ -166,15 +169,41 @@ class Gate:
         if isinstance(self.fake, DataFake):
             changed = await self._journal.sequencer.outside(self.fake.look(exchange.request))
             reply = dataclasses.replace(reply, changed=changed)
+        if self._journal.has_second_user:
+            reply = self._with_two_users(exchange, reply)
         self.account(exchange, reply)
         if (reply.effect or reply.changed) and not reply.replayed:
             self._applied_keys.add(key)
         if reply.effect and not reply.replayed:
             self._record(exchange.call.event, reply.effect)
+        if reply.effect or reply.changed:
+            self.let_late_ones_in()
         if reply.changed:
             request, now = exchange.request, self._journal.sequencer.now()
             self._writers[id(request)] = request, exchange.call.event, now
         return reply
+
+    def _with_two_users(self, exchange: GateExchange, reply: Reply) -> Reply:
+        event, part = exchange.call.event, second_user.marked_part(exchange.request)
+        if not is_theirs(event.task):
+            event.mixed_in = part if event.task else ""
+            if is_marked(reply.body) and not part and not self._service.is_model:
+                self._journal.record(events.Exposed(service=self.name))
+            return reply
+        if self._service.keeps_data:
+            self._journal.record(events.Exposed(service=self.name))
+        reply = dataclasses.replace(reply, unhandled=None)  # The scenario does not know them.
+        is_their_own = part and not self._service.is_model and not self._upstream
+        return second_user.reply_to_them(reply) if is_their_own else reply
+
+    async def await_a_later_effect(self) -> None:
+        self._late.append(late := asyncio.get_running_loop().create_future())
+        await self._journal.sequencer.wait(late)
+
+    def let_late_ones_in(self) -> None:
+        while self._late:
+            if not (late := self._late.pop(0)).done():
+                late.set_result(None)
 
     def _record(
         self, request: events.Request, effect: Effect, *, stored: bool = False
@@ -185,6 +214,8 @@ class Gate:
 
     def note_unseen_write(self, process: int, changed: Changed) -> None:
         assert isinstance(self.fake, DataFake)
+        if is_theirs(changed.task):
+            self._journal.record(events.Exposed(service=self.name))
         event = self._calls.unseen(self.name, process, changed.t)
         event.path = f"write {changed.path}".strip()
         event.node, event.task, event.source = changed.node, changed.task, changed.source
@@ -212,6 +243,8 @@ class Gate:
 
     async def _ask(self, exchange: GateExchange) -> Reply:
         """An upstream has acted once it has given its status, though its body may never end."""
+        if self._service.is_model and self._calls.has_lost_a_reply(exchange.call):
+            self.fake.expect_a_failed_tool()
         reply = self.fake.handle(exchange.request)
         if reply is not None:
             return reply

@@ -153,8 +153,9 @@ class GraphProcess(AgentProcess):
         self.tell(protocol.ReopenTurn(turn, self._thread.heads.get(turn), index, input))
         return await self._next_answer()  # type: ignore[no-any-return]
 
-    async def await_leftovers(self, *, last: bool) -> str | None:
-        return await self._leftovers.run(last=last) if self.alive and self._may_have_work else None
+    async def await_leftovers(self, *, last: bool, run_on: bool = False) -> str | None:
+        has_work = self.alive and self._may_have_work
+        return await self._leftovers.run(last=last, run_on=run_on) if has_work else None
 
     async def held_up(self, since: float) -> str | None:
         self.tell(protocol.AskHeld(since))

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from graphchaos.formats.protocol import CancelTurn, FlushWrites, WithholdAnswer
+from graphchaos.formats.protocol import CancelTurn, FlushWrites, RunSecondUser, WithholdAnswer
 from graphchaos.history.events import Signal
 from graphchaos.plugin.faults import ProcessFault
 from graphchaos.trial.injector import FaultInjector
@@ -108,6 +108,14 @@ class HeldProcess:
         self.fired()
         with self._holding():
             await self._run_second_worker(from_its_input)
+
+    async def run_second_user(self) -> None:
+        """Returns once they have gone as far as they can, which may be up to a lock."""
+        self.fired()
+        self._journal.has_second_user = True
+        self._process.tell(RunSecondUser())
+        with suppress(AlreadyGone):
+            await self.settle(flush=True)
 
     def fail_write(self) -> None:
         self.fired()

@@ -7,7 +7,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 from graphchaos.formats import points
@@ -36,6 +36,7 @@ class FaultState:
     fault: Fault
     on: bool = False
     begun: bool = False  # Its window has opened, or its strike is under way.
+    is_over: bool = False  # No turn opens its window again.
     seen: int = 0
     hits: int = 0
     memory: list[Any] = field(default_factory=list)
@@ -98,6 +99,15 @@ class FaultInjector:
     def _lucky(self, state: FaultState, fault: RequestFault) -> bool:
         draw = f"{self._journal.scenario.seed}/{state.index}/{state.seen}"
         return fault.probability == 1 or random.Random(draw).random() < fault.probability
+
+    def refusing(self, service: str, what: Literal["connection", "read"]) -> RequestFault | None:
+        now = self._journal.sequencer.now()
+        for state in self._states:
+            fault = state.fault
+            is_on = state.on and isinstance(fault, RequestFault) and fault.service == service
+            if is_on and isinstance(fault, RequestFault) and fault.refuses(what, now, state.memory):
+                return fault
+        return None
 
     def write_delay(self, point: str) -> float:
         """How long a fault on the checkpointer holds a write, at `checkpointer:STAGE`."""
@@ -174,7 +184,7 @@ class FaultInjector:
             fault = state.fault
             if isinstance(fault, ServerFault) and (fault.turn, fault.at) == (turn, None):
                 await self.strike_server(fault)
-            if not isinstance(fault, ServiceFault):
+            if not isinstance(fault, ServiceFault) or state.is_over:
                 continue
             if fault.turns is not None:
                 await self._switch(state, on=turn in fault.turns)
@@ -228,6 +238,14 @@ class FaultInjector:
         for state in struck:
             await self._switch(state, on=False)
         return bool(struck)
+
+    async def end_the_start(self) -> bool:
+        """Lifts the faults that last while a process starts. True if one had struck."""
+        on = [s for s in self._states if s.on and getattr(s.fault, "ends_with_the_start", False)]
+        for state in on:
+            await self._switch(state, on=False)
+            state.is_over = True
+        return any(state.hits for state in on)
 
     def stop_windows(self) -> None:
         for task in self._windows:

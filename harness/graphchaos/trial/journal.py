@@ -25,6 +25,7 @@ class Journal:
         self.events: list[Event] = []
         self.turn = 0
         self.process_count = 0
+        self.has_second_user = False
         self.cut_short: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._doubts: set[tuple[str, str]] = set()
 

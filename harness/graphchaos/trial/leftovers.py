@@ -11,6 +11,7 @@ from graphchaos.history.events import Event, PointReached
 from graphchaos.trial.process import AgentProcess
 from graphchaos.trial.state import TrialState
 
+_HORIZON_S, _MOST_LEAPS = 40 * 24 * 3600.0, 8
 _LEAST_WAIT_S = 2.0  # However little time is left, to hear that no work is.
 
 
@@ -24,16 +25,38 @@ class LeftoverWait:
         self._time_left = trial.scenario.timeout
         self._give_up_at = 0.0
         self._left: list[Leftover] = []  # As of the latest report.
+        self._librarys: list[float] = []  # When each timer that a library set in a turn is due.
         self._jumps = False
 
-    async def run(self, *, last: bool) -> str | None:
+    async def run(self, *, last: bool, run_on: bool) -> str | None:
         """Says what would be cut off if the process were stopped now."""
         self._give_up_at = self._sequencer.now() + self._time_left
         try:
             unfinished = await self._finish_work()
+            unfinished = await self._run_on(unfinished) if run_on else unfinished
             return await self._finish_rounds() if last and not unfinished else unfinished
         finally:
             self._time_left = self._give_up_at - self._sequencer.now()
+
+    async def _run_on(self, unfinished: str | None) -> str | None:
+        """Leaps to each timer that is kept for later.
+
+        A library's new timers count only after a new kind of request, since most are its upkeep.
+        """
+        sequencer, calls = self._sequencer, self._trial.calls
+        librarys = set(self._librarys)
+        for _ in range(_MOST_LEAPS):
+            own = (each.due for each in self._left if each.due and not each.endless)
+            due = min((at for at in (*own, *librarys) if at > sequencer.now()), default=math.inf)
+            if not (self._jumps and self._process.alive) or due > _HORIZON_S:
+                break
+            known = {call.event.fingerprint for call in calls.all}
+            self._give_up_at += due - sequencer.now()
+            sequencer.leap_to(due)
+            unfinished = await self._finish_work()
+            if any(call.event.fingerprint not in known for call in calls.all):
+                librarys.update(self._librarys)
+        return unfinished
 
     async def _finish_work(self) -> str | None:
         rest = self._sequencer.rest(self._has_no_more_in_time)
@@ -52,7 +75,9 @@ class LeftoverWait:
         report = self._process.idle
         if report is None or report.leftovers is None:
             return False
-        self._left = [] if report.stuck else report.leftovers
+        found = [] if report.stuck else report.leftovers
+        self._left = [each for each in found if not each.is_librarys]
+        self._librarys = [each.due for each in found if each.is_librarys and each.due]
         self._jumps = self._sequencer.fast and not report.opaque
         calls = self._trial.calls
         if report.sleeper_due or report.writing:

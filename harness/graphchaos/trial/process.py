@@ -57,7 +57,7 @@ class AgentProcess:
         """Ends it as gently as is quick."""
         raise NotImplementedError
 
-    async def await_leftovers(self, *, last: bool) -> str | None:
+    async def await_leftovers(self, *, last: bool, run_on: bool = False) -> str | None:
         """Waits for work that has outlived its turn. Says what would still be cut off."""
         return None
 

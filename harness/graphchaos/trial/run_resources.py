@@ -50,6 +50,7 @@ class TrialSpec:
     key: bytes = b""  # The run's key for the digests of secrets. It is never saved.
     observer: Observer | None = None
     debugger: Debugger | None = None
+    traced: bool = False  # It records where the user's code catches each exception.
     older_graph: str | None = None  # To run in place of the scenario's.
 
 

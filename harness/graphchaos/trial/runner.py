@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from graphchaos.common.errors import UsageError
@@ -24,11 +24,12 @@ from graphchaos.history.log import History
 from graphchaos.history.redact import Hidden, Redactor
 from graphchaos.plugin.faults import LinkFault, TurnFault
 from graphchaos.scenario.secrets import secrets_of
-from graphchaos.trial import inferred_traffic, race
+from graphchaos.trial import inferred_traffic, race, second_user
 from graphchaos.trial.entry_caller import BACK_OFF_S, EntryCaller, UnusableInput
 from graphchaos.trial.graph_process import GraphProcess, Thread
 from graphchaos.trial.process import AgentProcess, CannotLoad
 from graphchaos.trial.run_resources import RunResources, TrialSpec
+from graphchaos.trial.slow_clock import SlowClockGuard
 from graphchaos.trial.state import TrialState
 from graphchaos.trial.trial_resources import BeginAgain, TrialResources
 
@@ -48,6 +49,9 @@ class Recording:
 
 async def run_trial(shared: RunResources, spec: TrialSpec) -> Recording:
     """Raises `UsageError` if the agent cannot be loaded, and `HarnessError` if we fail."""
+    if extra_s := max((fault.extra_time_s for fault in spec.faults), default=0):
+        patient = {"clock": "fast", "timeout": spec.scenario.timeout + extra_s}
+        spec = replace(spec, scenario=spec.scenario.model_copy(update=patient))
     while True:
         try:
             async with AsyncExitStack() as stack:
@@ -83,6 +87,8 @@ class _Runner:
         self._time_left = scenario.timeout
         self._deadline_set_at = 0.0
         self._slowest_start_s = 0.0
+        if any(fault.extra_time_s for fault in trial.faults) and not spec.debugger:
+            stack.callback(SlowClockGuard(trial).stop)
         trial.arrivals.run_second_worker = self._run_second_worker
         clock = "fast" if fast else "real"
         trial.record(TrialStarted(wall=trial.wall, clock=clock, thread=self._place.thread))
@@ -121,6 +127,7 @@ class _Runner:
             await trial.sequencer.close()
         used = await self._place.checkpointer_was_used()
         inferred_traffic.add_to_history(trial, self._place.seal_log, server_used=used)
+        trial.events = second_user.left_out_of(trial.events)
         hidden = self._redactor().history(trial.events)
         return Recording(History(trial.events), self._thread.graph, hidden, load_error)
 
@@ -171,7 +178,8 @@ class _Runner:
         except CannotLoad as error:
             if not any(isinstance(event, FaultFired) for event in trial.events):
                 raise
-            self._failed_start = error
+            # To refuse to start without a service is right, and the process is started again.
+            self._failed_start = None if await trial.injector.end_the_start() else error
         returned = True
         for turn, input in enumerate(scenario.turns, 1):
             if turn > 1 and scenario.pause:
@@ -183,7 +191,8 @@ class _Runner:
                 due = trial.injector.arrive(points.BETWEEN_TURNS)
                 await trial.arrivals.strike(due, self._process)
             await trial.injector.begin_turn(turn)
-            returned = self._prepare(input) and await self._run_turn(turn)
+            returned = self._prepare(self._as_faults_have_it(input)) and await self._run_turn(turn)
+            self._let_late_requests_in()
             for fault in trial.faults:
                 if (
                     returned
@@ -203,9 +212,22 @@ class _Runner:
         # A doubt would hide that the turn failed.
         ending_is_judged = any(check.needs_evidence for check in scenario.expect.enabled())
         while self._process:
-            await self._retire(self._process, doubt=returned or not ending_is_judged)
+            await self._retire(
+                self._process, doubt=returned or not ending_is_judged, run_on=returned
+            )
             if not await self._restart_the_app():
                 break
+
+    def _as_faults_have_it(self, input: Any) -> Any:
+        for fault in self._trial.faults:
+            if (other := fault.input_for(self._trial.turn, input)) is not input:
+                self._trial.injector.fired(fault)
+                input = other
+        return input
+
+    def _let_late_requests_in(self) -> None:
+        for gate in self._trial.gates.values():
+            gate.let_late_ones_in()
 
     def _prepare(self, input: Any) -> bool:
         """False if the input cannot be sent, which is then the turn's error."""
@@ -242,11 +264,13 @@ class _Runner:
         await self._trial.sequencer.skip(*_RECOVERY_WAIT_S)
         return True
 
-    async def _retire(self, process: AgentProcess, *, doubt: bool = True) -> None:
+    async def _retire(
+        self, process: AgentProcess, *, doubt: bool = True, run_on: bool = False
+    ) -> None:
         """Stops it once its work is done. The trial's timeout stands still meanwhile."""
         running = self._deadline is not None and not self._deadline.done()
         self._stop_deadline()
-        if (cut_off := await process.await_leftovers(last=True)) and doubt:
+        if (cut_off := await process.await_leftovers(last=True, run_on=run_on)) and doubt:
             self._trial.doubt("background_work", cut_off)
         if running:
             self._run_deadline()
@@ -381,6 +405,7 @@ class _Runner:
         except CannotLoad:
             await process.kill()
             raise
+        await self._trial.injector.end_the_start()
         self._slowest_start_s = max(self._slowest_start_s, process.load_s, time.monotonic() - began)
         self._run_deadline()
         return process
@@ -436,6 +461,7 @@ class _Runner:
     async def _await_late_requests(self) -> None:
         """A request that outlives its client is still applied, and the verdict must count it."""
         trial = self._trial
+        self._let_late_requests_in()
         links = [fault for fault in trial.faults if isinstance(fault, LinkFault)]
         held_s = max((fault.holds_requests_s for fault in links), default=0.0)
         began = time.monotonic()

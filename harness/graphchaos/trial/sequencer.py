@@ -310,9 +310,9 @@ class Sequencer:
         timers = [report.next_timer for report in reports if report.next_timer is not None]
         live = {future: at for future, at in self._timers.items() if not future.done()}
         if timers or traffic.ignored or live.keys() - self._last_resorts:
-            self._advance_to(min([*timers, *live.values()], default=math.inf))
+            self.leap_to(min([*timers, *live.values()], default=math.inf))
 
-    def _advance_to(self, moment: float) -> None:
+    def leap_to(self, moment: float) -> None:
         gap = moment - self.now()
         if 0 < gap < math.inf:
             self.offset += gap
@@ -323,7 +323,7 @@ class Sequencer:
     def skip_ahead(self) -> bool:
         """Once the agent has gone, nobody can notice a jump on either clock."""
         pending = [at for future, at in self._timers.items() if not future.done()]
-        self._advance_to(min(pending, default=math.inf))
+        self.leap_to(min(pending, default=math.inf))
         self._ring()
         return bool(pending)
 

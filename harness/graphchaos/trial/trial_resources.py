@@ -328,6 +328,8 @@ class TrialResources:
     def _probes(self) -> Iterator[ProbeOrder]:
         if self.spec.debugger:
             yield ProbeOrder("debugger", *self.spec.debugger.probe)
+        elif self.spec.traced:
+            yield ProbeOrder("tracer", "graphchaos.worker.probes.catchers:install", None)
         if self.spec.observer:
             yield ProbeOrder("search for a scenario", *self.spec.observer.probe, before_import=True)
         # Stores first: another probe may import the agent, which may open its data at once.

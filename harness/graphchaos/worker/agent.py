@@ -27,6 +27,7 @@ from graphchaos.formats.protocol import (
     Parked,
     Release,
     RestartService,
+    RunSecondUser,
     SourceLine,
     StaleTemplate,
     Surveyed,
@@ -41,6 +42,7 @@ from graphchaos.worker.graph import first_use, loading, savers, survey
 from graphchaos.worker.graph.runs import GraphRuns
 from graphchaos.worker.graph.turns import Drained, Turns
 from graphchaos.worker.order.holds import Hold, LoopHold, run_blocking
+from graphchaos.worker.probes import printing
 from graphchaos.worker.probes.host import Host
 from graphchaos.worker.probes.unwatched import UnwatchedWrites
 from graphchaos.worker.startup import preload
@@ -61,6 +63,7 @@ class Agent:
     def live(self) -> None:
         channel, scheduler = self._worker.channel, self._worker.scheduler
         self._worker.begin(self._job)
+        printing.watch(self._worker)
         channel.listen(lambda command: scheduler.obey(self._handle, command), scheduler.watchdog)
         try:
             self._load_and_serve()
@@ -97,6 +100,9 @@ class Agent:
                 worker.caller.cancel()
             case WithholdAnswer():
                 worker.caller.withholds_answer = True
+            case RunSecondUser():
+                for probe in self._probes:
+                    probe.on_second_user()
             case Parked():
                 worker.connections.park(command.port, command.call, command.read)
             case RestartService():
@@ -137,6 +143,8 @@ class Agent:
         for probe in self._probes:
             probe.on_entry(target)
         entry = open_entry(self._worker, self._probes, job, target)
+        for probe in self._probes:
+            probe.entry = entry
         (asyncio.run if entry.is_async else run_blocking)(self._serve_entry(entry))
 
     async def _serve_entry(self, entry: Entry) -> None:
@@ -165,6 +173,7 @@ class Agent:
 
     async def _serve(self, graph: Any, *, is_async: bool) -> None:
         async with self._stack:
+            own_saver = graph.checkpointer
             await loading.equip(graph, self._job, self._stack, is_async=is_async)
             turns = Turns(
                 self._worker,
@@ -179,6 +188,7 @@ class Agent:
             ready = ProcessReady(
                 saver=type(graph.checkpointer).__name__,
                 volatile=savers.is_volatile(graph.checkpointer),
+                is_ours=graph.checkpointer is not own_saver,
                 invoke="async" if is_async else "sync",
                 channels=[
                     name for name in graph.channels if not name.startswith(("__", "branch:"))
@@ -195,6 +205,7 @@ class Agent:
         channel.record(ready, flush=True)
         while not isinstance(order := await self._next_order(ready.invoke == "async"), Finish):
             scheduler.find_leftovers = None
+            self._worker.leftovers.note_turn()
             await turns.run(order)
             scheduler.find_leftovers = self._worker.leftovers.find
         scheduler.find_leftovers = None
@@ -219,6 +230,7 @@ class Agent:
         job = self._job
         options = {"durability": job.durability, "context": loading.default_context(graph, job)}
         for probe in self._probes:
+            probe.config = job.config
             if probe.on_graph:
                 probe.on_graph(graph, options)
         return options

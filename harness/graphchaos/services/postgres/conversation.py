@@ -45,7 +45,7 @@ class PostgresConversation(WireConversation):
         self._batch: list[PostgresMessage] = []  # The server owes no answer to these yet.
         self._prepared: dict[bytes, list[sql.Statement]] = {}
         self._portals: dict[bytes, tuple[list[sql.Statement], PostgresMessage]] = {}
-        self._in_block = self._aborted = False
+        self._in_block = self._aborted = self._reads = False
         self._copy_ends_with: bytes | None = None  # While the server takes rows.
         self._copied = hashlib.sha256()
         self._uncommitted: list[_Write] = []
@@ -120,6 +120,8 @@ class PostgresConversation(WireConversation):
             if not self._uncommitted:
                 self.note_write()
             self._uncommitted.append(_Write(statement, tables, shown))
+        else:
+            self._reads |= verb in ("select", "with") and "from" in words
         if statement.copies_in:
             self._copy_ends_with = b"S" if bind else b"c"
 
@@ -136,7 +138,11 @@ class PostgresConversation(WireConversation):
         if not self._in_block and not begins_copy:
             self._committing += self._uncommitted
         writes, self._committing = self._committing, []
-        await (self._commit(data, writes) if writes else self.ask(data))
+        only_reads, self._reads = self._reads and not self._uncommitted, False
+        if writes:
+            await self._commit(data, writes)
+        else:
+            await (self.read if only_reads else self.ask)(data)
         if self._changed_schema and not self._in_block:
             self._changed_schema = False
             await self._watcher.read_schema()

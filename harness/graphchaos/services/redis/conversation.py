@@ -20,6 +20,7 @@ _ERRORS = {
     503: b"-LOADING Redis is loading the dataset in memory\r\n",
 }
 _OTHER_ERROR = b"-ERR the server failed\r\n"
+_NO_DATA = (b"AUTH", b"CLIENT", b"COMMAND", b"HELLO", b"INFO", b"PING", b"SCRIPT", b"SELECT")
 _BLOCKING = (b"BL", b"BR", b"BZ", b"XREAD", b"WAIT")
 
 
@@ -81,7 +82,10 @@ class RedisConversation(WireConversation):
             writes = []
         elif name == b"MULTI":
             self._queued = []
-        return await (self._write(data, name, writes) if writes else self.ask(data))
+        if writes:
+            return await self._write(data, name, writes)
+        reads = keys is None and self._queued is None and words[1:] and name not in _NO_DATA
+        return await (self.read if reads else self.ask)(data)
 
     async def _write(self, data: bytes, name: bytes, writes: list[_WriteCommand]) -> None:
         keys = self._watcher.keys

@@ -8,6 +8,7 @@ import os
 import select
 import signal
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from graphchaos.formats.points import Point
@@ -16,6 +17,7 @@ from graphchaos.history.events import Event
 from graphchaos.worker.base import clock
 
 _TICK_S = 0.05
+MUTED = ContextVar("graphchaos_muted", default=False)  # What this code does is no part of history.
 
 
 class Channel:
@@ -61,7 +63,8 @@ class Channel:
 
     def record(self, event: Event, *, flush: bool = False) -> None:
         event.t, event.process, event.turn = clock.now(), self.process, self.turn
-        self.send(event, flush=flush)
+        if not MUTED.get():
+            self.send(event, flush=flush)
 
     def send(self, message: object, *, flush: bool = True) -> None:
         if self._fd is not None:

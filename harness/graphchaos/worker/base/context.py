@@ -26,6 +26,7 @@ class Task:
     branch: Branch = ()
     has_siblings: bool = False  # The history says so already.
     program_line: str | None = None  # Where it last started a program.
+    slept_s: float | None = None  # What it last asked to sleep for, since its last request.
     questions: int = 0  # How often this attempt has called `interrupt`.
 
     @property
@@ -46,6 +47,7 @@ class Progress:
     running: set[Task] = field(default_factory=set)
     names: dict[str, str] = field(default_factory=dict)  # By LangGraph's task id.
     started: set[str] = field(default_factory=set)  # The ids and bare names of tasks that have.
+    attempts: int = 0  # How often any task has started.
     scheduled_writes: int = 0  # Since this invocation began.
     touches: int = 0  # What a restart may meet and no event shows, such as a lock file.
     # By the id() of an error: the error, and the innermost node that raised it in this turn.

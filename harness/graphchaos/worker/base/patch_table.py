@@ -61,6 +61,7 @@ _PYTHON = (
     ("random", "seed setstate Random.seed", _AHEAD),
     ("json:JSONDecoder", "decode", _NEEDS),
     ("argparse:ArgumentParser", "parse_known_args", _NEEDS),
+    ("logging:Logger", "handle", "see that the agent logs a failure"),
     ("sys", "stdin", "give a script its input"),
     ("sys", "breakpointhook", "handle a breakpoint"),
     ("pdb", "set_trace", "handle a breakpoint"),

@@ -15,6 +15,8 @@ from graphchaos.formats.protocol import CookiesSet, HttpRequest
 from graphchaos.history.events import TurnEnded
 from graphchaos.history.excerpts import excerpt
 from graphchaos.history.json_data import plain
+from graphchaos.worker.base.channel import MUTED
+from graphchaos.worker.base.context import CURRENT
 from graphchaos.worker.entry import routes
 from graphchaos.worker.entry.handler import Handler, name_and_source
 from graphchaos.worker.order.holds import LoopHold
@@ -68,6 +70,12 @@ class AsgiApp:
         # The sender is content if either copy was taken.
         endings = (call.ending(self.describe(request), self._probes) for call in calls)
         return min(endings, key=lambda ended: bool(ended.error))
+
+    async def ask_aside(self, request: HttpRequest) -> None:
+        """Sends another client's request, as a part of the task that is running."""
+        handler = Handler(self._worker, LoopHold, "", None)
+        handler.task = CURRENT.get() or handler.task
+        await _Call(self._worker, handler, request).make(self._app, self._state)
 
 
 @asynccontextmanager
@@ -161,7 +169,8 @@ class _Call:
         if message["type"] == "http.response.start":
             lines = [(name.lower(), value) for name, value in message.get("headers", ())]
             self._status, self._headers = message["status"], dict(lines)
-            if cookies := [value.decode("latin-1") for n, value in lines if n == b"set-cookie"]:
+            cookies = [value.decode("latin-1") for n, value in lines if n == b"set-cookie"]
+            if cookies and not MUTED.get():
                 self._worker.channel.send(CookiesSet(cookies))
         elif message["type"] == "http.response.body":
             self._body += message.get("body", b"")

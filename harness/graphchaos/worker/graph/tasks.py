@@ -65,6 +65,7 @@ class WatchedRunnable:
     async def _start(self, hold: HoldKind) -> None:
         self._worker.unseen_writes.sweep()  # What was written until now is not this task's doing.
         self._task.attempts += 1
+        self._worker.progress.attempts += 1
         self._task.questions = 0
         self._worker.progress.started.update((self._task.id, self._name))
         self._worker.task_keys.begin_attempt(self._task.id, is_retry=self._task.attempts > 1)

@@ -69,6 +69,8 @@ class Calls:
         task, site = sender.task, sender.source
         node, key = (task.name, task.key) if task else (None, None)
         more["branch"] = branch_of(task)
+        if task:
+            more["slept_s"], task.slept_s = task.slept_s, None
         with self._scheduler.lock:
             self._connections.calls_made += 1
             call, writes = self._connections.calls_made, self._progress.scheduled_writes

@@ -15,7 +15,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from graphchaos.formats.protocol import Leftover
 from graphchaos.worker.base import clock, patches, stacks
@@ -37,6 +37,11 @@ class Leftovers:
         self.app_calls: dict[object, str] = {}
         # The timers of sleeps and timeouts → the task that each wakes.
         self._alarms: WeakKeyDictionary[asyncio.TimerHandle, int] = WeakKeyDictionary()
+        self._first_turn_at = math.inf
+        self._librarys_timers: WeakSet[asyncio.TimerHandle] = WeakSet()  # Those set since then.
+
+    def note_turn(self) -> None:
+        self._first_turn_at = min(self._first_turn_at, clock.now())
 
     def install(self) -> None:
         def start_noted(thread: threading.Thread) -> None:
@@ -56,6 +61,8 @@ class Leftovers:
                 self._alarms[timer] = id(asyncio.current_task(loop))
             else:
                 self._note(timer, caller)
+                if timer not in self._origins and self._first_turn_at < math.inf:
+                    self._librarys_timers.add(timer)
             return timer
 
         start = patches.patch("threading:Thread.start", start_noted)
@@ -98,6 +105,8 @@ class Leftovers:
         pooled = any(stacks.module(frame) == "concurrent.futures.thread" for frame in frames)
         if source := self._source(frames) or origin or ("a thread pool" if pooled else None):
             yield Leftover("a thread", source, due, self._is_between_rounds(frames))
+        elif wait and due and wait.since > self._first_turn_at:
+            yield _librarys(due)
 
     def _in_loop(self, loop: Any) -> Iterator[Leftover]:
         alarms: dict[int | None, float] = {}
@@ -105,6 +114,8 @@ class Leftovers:
             due = clock.now() + timer.when() - loop.time()
             if origin := self._origins.get(timer):
                 yield Leftover("a timer", origin, due, _rearms(timer._callback))
+            elif timer in self._librarys_timers:
+                yield _librarys(due)
             else:
                 alarms[self._alarms.get(timer)] = due
         for task in asyncio.all_tasks(loop):
@@ -133,6 +144,10 @@ class Leftovers:
         own = [frame for frame in frames if self._is_agents(frame)]
         others = (frame for frame in frames if not stacks.module(frame).startswith("graphchaos."))
         return any(routines.is_between_rounds(f.f_code, f.f_lineno or 0) for f in own[:1] or others)
+
+
+def _librarys(due: float) -> Leftover:
+    return Leftover("a timer", "a library", due, endless=True, is_librarys=True)
 
 
 def _is_polling(frames: list[FrameType]) -> bool:

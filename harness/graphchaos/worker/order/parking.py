@@ -17,7 +17,7 @@ _LONGEST_BLOCK_S = 3600.0
 class Wait:
     """Ends on release, at its deadline, or when one of its descriptors is ready."""
 
-    __slots__ = ("_lock", "_pipe", "deadline", "fds", "reading", "woken")
+    __slots__ = ("_lock", "_pipe", "deadline", "fds", "reading", "since", "woken")
 
     def __init__(
         self,
@@ -26,7 +26,8 @@ class Wait:
         *,
         reading: bool = False,
     ) -> None:
-        self.deadline = math.inf if timeout is None else clock.now() + timeout
+        self.since = clock.now()
+        self.deadline = math.inf if timeout is None else self.since + timeout
         self.fds = fds  # Descriptor → poll events.
         self.reading = reading  # It needs data; an event loop also watches idle connections.
         self.woken = False

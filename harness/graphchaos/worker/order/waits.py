@@ -142,6 +142,7 @@ async def _sleep_in_order(
     if task is None or not scheduler.active:
         return await hold(seconds).wait()
     progress.touches += 1
+    task.slept_s = seconds
     sleeper = scheduler.fall_asleep(task.order, seconds, branch_of(task))
     had_company = bool(progress.running - task.lineage())
     try:

@@ -32,6 +32,9 @@ class Host:
         self.on_answer: Callable[[str, Any], Any] = lambda node, answer: answer
         self.on_restart: Callable[[], None] = lambda: None  # Of its service, by a fault.
         self.on_error: Callable[[BaseException], None] = lambda error: None  # It left the graph.
+        self.on_second_user: Callable[[], None] = lambda: None
+        self.config: dict[str, Any] = {}  # The graph's.
+        self.entry: Any = None  # What hands an entry its inputs.
         self.reopen: Reopening | None = None
         self.doubles: Callable[[], bool] = lambda: False  # Whether this input comes twice at once.
         self._file: str | None = None  # Where an exception is the probe's mistake.

@@ -58,7 +58,7 @@ class Answers:
             stated = self._by_node[name]
         else:
             raise self._unanswered(node, payload)
-        answer = _for_each_action(payload, copy.deepcopy(stated))
+        answer = for_each_action(payload, copy.deepcopy(stated))
         number = self.number_of(payload, answer)
         given = Answered(
             node=node, question=plain(payload), answer=number, place=place, entry=entry
@@ -87,7 +87,7 @@ class Answers:
         stated = [*(entry["answer"] for entry in self._script), *self._by_node.values()]
         given = plain(answer)
         same = (
-            n for n, each in enumerate(stated) if plain(_for_each_action(payload, each)) == given
+            n for n, each in enumerate(stated) if plain(for_each_action(payload, each)) == given
         )
         return next(same, None)
 
@@ -100,7 +100,7 @@ class Answers:
         return UnansweredInterrupt(f"no answer for {node}")
 
 
-def _for_each_action(payload: Any, answer: Any) -> Any:
+def for_each_action(payload: Any, answer: Any) -> Any:
     """LangChain's approval middleware wants as many decisions as the model made calls."""
     match payload, answer:
         case {"action_requests": [*actions], "review_configs": _}, {"decisions": [decision]}:
