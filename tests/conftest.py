@@ -22,6 +22,7 @@ TOOLS = Path(__file__).parent.parent / ".tools"
 os.environ["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
 # A test's run must not write to the summary of the job that runs the tests.
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
+os.environ.pop("GITHUB_ACTIONS", None)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -69,9 +69,11 @@ class Project:
         file.write_text(textwrap.dedent(text).lstrip("\n"))
         return file
 
-    def chaos(self, *arguments, env=None, timeout=600):
+    def chaos(self, *arguments, env=None, timeout=600, verbose=True):
+        """Most tests look for a detail. The transcripts hold what is printed by default."""
         arguments = [str(argument) for argument in arguments]
-        if arguments[0] in ("run", "explore") and "--out" not in arguments:
+        arguments += ["-v"] * (verbose and arguments[0] in ("run", "explore", "report"))
+        if arguments[0] in ("run", "explore", "verify") and "--out" not in arguments:
             arguments += ["--out", f"out-{next(self._numbers)}"]
         out = self.root / arguments[arguments.index("--out") + 1] if "--out" in arguments else None
         return Ran(*self._call(arguments, env, timeout), out)

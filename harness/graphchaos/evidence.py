@@ -4,6 +4,7 @@ docs/plugins.md describes these names, which are all public.
 """
 
 from graphchaos.judging import questions
+from graphchaos.judging.answers import subject_of
 from graphchaos.judging.applied import Applied
 from graphchaos.judging.attempts import Attempt
 from graphchaos.judging.duplicates import duplicates, is_asked_anew
@@ -45,6 +46,7 @@ __all__ = [
     "questions",
     "recovery",
     "sample",
+    "subject_of",
     "trip_counts",
     "trips_in",
     "twin_in_baseline",

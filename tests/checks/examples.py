@@ -353,7 +353,7 @@ it = examples_of("outcome", "recovered")
 it(PASS, "recovered", Tape().refused().get().returns())
 it(PASS, "degraded", Tape().refused().returns(), setting="degraded")
 it(PASS, "failed", Tape().refused().raises(), setting="failed")
-it(FAIL, "gave up", Tape().refused().returns(), "went without wikipedia GET /")
+it(FAIL, "gave up", Tape().refused().returns(), "did without wikipedia GET /")
 it(FAIL, "hung", Tape().refused().get().times_out(), "is failed")
 it(UNPROVEN, "no ending", Tape().refused(), "neither returned", setting="failed")
 
@@ -496,3 +496,77 @@ it(PASS, "all differ", Tape().returns(errors=[{"n": 1}, {"n": 2}]))
 it(PASS, "another list", Tape().returns(errors=[1], answer=[2, 2]), setting=["errors"])
 it(FAIL, "a repeat", Tape().returns(errors=["a", "b", "a"]), 'errors holds "a" twice')
 it(UNPROVEN, "no list", Tape().returns(answer="x"), "no such list")
+
+
+def approval(answer=0):
+    asked = {"node": "approve", "question": "Charge 4200?", "answer": answer}
+    tape = Tape().node("approve").add(events.Answered(**asked))
+    if answer is None:
+        tape.fault({"type": "refuse"})
+    return tape.add(events.AnswerRead(**asked))
+
+
+it = examples_of("refusal_holds", usual=approval().charge().mail(to="a").returns())
+it(PASS, "does nothing", approval(None).returns())
+it(PASS, "only tells the customer", approval(None).mail(to="a").returns())
+it(FAIL, "goes on", approval(None).charge().mail(to="a").returns(), "was refused")
+it(
+    FAIL,
+    "one branch goes on",
+    approval(None).charge(amount=2).returns(),
+    usual=approval().charge(amount=1).charge(amount=2).returns(),
+)
+it(UNPROVEN, "nothing is refused", approval().charge().mail(to="a").returns(), "nothing was")
+
+
+def second_user():
+    return Tape().fault({"type": "users"}, point="node:*:start")
+
+
+it = examples_of("users_apart")
+it(PASS, "keeps them apart", second_user().get().returns(answer="for ada"))
+it(
+    PASS,
+    "reads a shared table",
+    second_user().add(events.Exposed(service="db")).returns(a="quokka"),
+)
+it(FAIL, "in a header", second_user().get(mixed_in="its header x-user").returns(), "header x-user")
+it(FAIL, "in the result", second_user().returns(answer="for ada-quokka"), "the result of turn 1")
+it(UNPROVEN, "one user", Tape().returns(), "no second user")
+
+
+def restarted(**ready):
+    tape = Tape(saver="PostgresSaver").refused()
+    return tape.add(events.ProcessReady(**ready)).returns()
+
+
+it = examples_of("same_checkpointer", usual=Tape(saver="PostgresSaver").returns())
+it(PASS, "has it", restarted(saver="PostgresSaver"))
+it(FAIL, "has none", restarted(saver="SqliteSaver", is_ours=True), "without its checkpointer")
+it(FAIL, "falls back to memory", restarted(saver="InMemorySaver", volatile=True))
+it(UNPROVEN, "never had one", Tape().returns(), "no durable", usual=Tape().returns())
+
+
+def caught(*then):
+    tape = Tape().node("search").refused()
+    for event in then:
+        tape.add(event)
+    return tape.ends()
+
+
+FOUND = Tape().node("search").get().ends().returns(notes=["two parcels"], ok=True)
+it = examples_of("no_swallowed_failures", usual=FOUND)
+it(PASS, "logs it", caught(events.Printed(stack="agent.py:9")).returns(notes=[], ok=True))
+it(PASS, "says so", caught().returns(notes=["search is down"], ok=True))
+it(PASS, "changes a flag", caught().returns(notes=[], ok=False))
+it(PASS, "lacks nothing", caught().returns(notes=["two parcels"], ok=True))
+it(PASS, "falls back", caught().node("other").get("arxiv").returns(notes=[], ok=True))
+it(FAIL, "says nothing", caught().returns(notes=[], ok=True), "lacks some of `notes`")
+it(UNPROVEN, "retries", Tape().node("search").refused().get().returns(), "no call stayed failed")
+
+it = examples_of("backs_off", {"jitter": True})
+it(PASS, "a random wait", Tape().refused().wait(1).get(slept_s=0.7316425))
+it(FAIL, "a round wait", Tape().refused().wait(1).get(slept_s=0.5), "exactly 500 ms")
+it = examples_of("breaker", ends("opens", probes=1))
+it(PASS, "one probe, then all", then(tripped(), 2).get().get())
+it(FAIL, "a probe with retries", then(tripped(), 2).refused().get(), "let 2 requests through")

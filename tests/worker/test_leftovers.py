@@ -102,6 +102,33 @@ def test_work_that_cannot_end_in_time_is_inconclusive_at_once(lab, kind):
     assert judged.history.of(TrialEnded)[0].t < 600
 
 
+@pytest.mark.parametrize("kind", ["task", "call_later", "timer", "daemon"])
+def test_the_fast_clock_runs_on_to_work_that_is_kept_for_later(lab, kind):
+    trial = run(lab, WORK[kind].format(s=86400) + "; daemon(beat, 0.05)", "clock: fast").trial
+    assert (trial.verdict, trial.effects) == ("pass", {"payments": 1})
+
+
+@pytest.mark.parametrize(
+    ("kind", "wait"),
+    [
+        ("background.BackgroundScheduler", ""),
+        ("asyncio.AsyncIOScheduler", "await asyncio.sleep(0)"),
+    ],
+)
+def test_each_job_of_a_librarys_scheduler_is_an_effect(lab, kind, wait):
+    body = f"""
+        {wait}
+        import datetime, apscheduler.schedulers.{kind.partition(".")[0]}
+        kept.append(scheduler := apscheduler.schedulers.{kind}())
+        scheduler.start()
+        for hours in (1, 2):
+            due = datetime.datetime.now() + datetime.timedelta(hours=hours)
+            scheduler.add_job(pay, "date", run_date=due, args=[hours])
+    """
+    trial = run(lab, body, "clock: fast").trial
+    assert (trial.verdict, trial.effects) == ("pass", {"payments": 2})
+
+
 def test_work_that_goes_on_too_long_is_cut_off(lab):
     assert "cut off" in run(lab, "daemon(count_down, 3600)", "clock: fast").trial.reasons[0]
 

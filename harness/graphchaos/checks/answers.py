@@ -48,6 +48,7 @@ def answers_match(evidence: Evidence, _: bool) -> Iterator[Finding]:
             yield evidence.finding(
                 f"the answer to {words.brief(same[-1].question, 80)} was taken for the answer to "
                 f"{words.brief(read.question, 80)}",
+                title="An answer is taken for another question",
                 expected="each question gets the answer that was given to it",
                 fix="A node runs again from its first line, and takes its answers in order. Ask "
                 "one question in a node, decide what to ask in an earlier one, and resume by the "

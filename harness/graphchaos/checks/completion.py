@@ -16,6 +16,7 @@ from graphchaos.plugin.checks import NoEvidence, Unproven, check
 from graphchaos.plugin.faults import Diagnosis
 from graphchaos.plugin.services import CHECKPOINTER
 
+_NEVER_ENDS = "The run never ends"
 _CATCH = (
     "An exception ends the run before any edge is followed, so catch it in the node, keep it in "
     "state and fall back."
@@ -81,7 +82,15 @@ def _hang(evidence: Evidence, end: events.TrialEnded) -> Finding:
         struck = evidence.requests.get(fired.request or 0)
         message = f"the run had not ended after {limit}" + (cause and f"; {cause}")
         proof = [struck, fired, end]
-        return evidence.finding(message, expected=expected, fix=fix, proof=proof, about=struck)
+        return evidence.finding(
+            message,
+            expected=expected,
+            title=_NEVER_ENDS,
+            why=cause,
+            fix=fix,
+            proof=proof,
+            about=struck,
+        )
     alive = max((ready.process for ready in evidence.history.of(events.ProcessReady)), default=0)
     for attempt in reversed(evidence.attempts):
         request = attempt.request
@@ -92,11 +101,16 @@ def _hang(evidence: Evidence, end: events.TrialEnded) -> Finding:
             and request.process == alive
             and end.t - request.t > evidence.scenario.timeout / 10
         ):
+            is_a_model = evidence.services[request.service].is_model
             return evidence.finding(
                 f"{words.request(request)} was never answered, and its client was still waiting "
                 f"after {words.seconds(end.t - request.t)}",
                 expected=expected,
-                fix="Give the client a timeout, and a fallback for when it expires.",
+                title=f"A call to {request.service} has no timeout, so the run can hang",
+                why=f"its client was still waiting after {words.seconds(end.t - request.t)}",
+                code="no_model_timeout" if is_a_model else "no_timeout",
+                fix="Give the client a timeout, such as timeout=60."
+                + ("" if is_a_model else " Add a fallback for when it expires."),
                 proof=[request, *evidence.causes_between(request, end), end],
                 about=request,
             )
@@ -107,6 +121,7 @@ def _hang(evidence: Evidence, end: events.TrialEnded) -> Finding:
         f"the run had not ended after {limit}"
         + "".join(f"; {s.node} was running" for s in running),
         expected=expected,
+        title=_NEVER_ENDS,
         fix="Bound every wait, loop and retry. If the agent needs longer, raise `timeout`.",
         proof=[*running, end],
         node=running[0].node if running else None,
@@ -133,6 +148,9 @@ def _exception(evidence: Evidence, end: events.TurnEnded) -> Finding:
     error = (end.error or "").partition("\n")[0]
     faults = [f for f in evidence.history.of(events.FaultFired) if f.t <= end.t][-1:]
     write = evidence.failed_write(end)
+    is_stuck = (
+        sum(bool(e.error) for e in evidence.history.of(events.TurnEnded) if e.turn == end.turn) > 1
+    )
     # Catching helps with what a service did, and not with what a restart took away.
     fix = _CATCH if any(a.failure for a in attempts) else ""
     if evidence.scenario.entry:
@@ -152,6 +170,10 @@ def _exception(evidence: Evidence, end: events.TurnEnded) -> Finding:
     return evidence.finding(
         f"{end.node} raised {error}" if _is_a_nodes_error(evidence, end) else error,
         expected="the run returns",
+        title=f"{end.node or 'The run'} fails"
+        + (", and a retry does not help" if is_stuck else ""),
+        why=error,
+        code="refused_history" if blamed and blamed.request.history_flaw else "raised",
         fix=fix,
         proof=[*([blamed.request, blamed.failure] if blamed else [*faults, write]), end],
         service=blamed.request.service if blamed else None,
@@ -240,7 +262,7 @@ def recovers_within(evidence: Evidence, limit_s: float) -> Iterator[Finding]:
 
 
 def _dropped(requests: list[str]) -> str:
-    return f" (it went without {', '.join(requests[:3])})" if requests else ""
+    return f" (it did without {', '.join(requests[:3])})" if requests else ""
 
 
 @check(tells_apart="tasks")

@@ -8,6 +8,7 @@ from graphchaos.checks.repetition import repetition
 from graphchaos.evidence import Evidence
 from graphchaos.history.events import Request
 from graphchaos.plugin.faults import Repetition
+from graphchaos.plugin.services import KEY_ADVICE
 
 _STEADY_KEY = (
     "Make the idempotency key from the work's own id, such as the order id: one made inside the "
@@ -32,6 +33,8 @@ def advice(evidence: Evidence, first: Request, again: Request) -> Repetition:
             "After so long a wait, look up whether it was applied before sending it again."
         )
     elif not why.settles_it:
+        if service.advice.startswith(KEY_ADVICE) and not any(offered) and not first.key:
+            causes.append("the call has no idempotency key")
         fixes.append(service.advice)
     if not evidence.faults and not why.settles_it:
         fixes.append("If both are meant, say so in expect.effects.")

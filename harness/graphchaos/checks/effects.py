@@ -20,6 +20,7 @@ from graphchaos.evidence import (
     is_asked_anew,
     questions,
     sample,
+    subject_of,
     twin_in_baseline,
 )
 from graphchaos.formats.paths import leaves
@@ -100,7 +101,10 @@ def no_duplicate_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         yield evidence.finding(
             applied + (f"; {why.cause}" if why.cause else ""),
             expected=f"it is applied {words.times(duplicate.right)}",
-            fix=why.fix + _how_to_overrule(duplicate.again.effect),
+            title=f"{words.deed(again, duplicate.again.effect)} happens twice",
+            why=why.cause,
+            fix=why.fix,
+            guessed=_guessed(duplicate.again.effect),
             proof=[*proof, *evidence.causes_between(first, again), why.proof],
             about=again,
         )
@@ -124,6 +128,7 @@ def _repeated_unread(
     return evidence.finding(
         f"{use.node or 'the agent'} ran again after it had used {subject}",
         expected="that happens once, as `assume` says",
+        title=f"{subject} can be changed twice",
         proof=[use, *evidence.history.of(events.FaultFired)[:1]],
         node=use.node,
         source=use.source,
@@ -160,9 +165,8 @@ def _doubled_in_the_baseline(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-def _how_to_overrule(effect: Effect) -> str:
-    overrule = f"We guessed that {effect.operation} must happen once. If not, say so in `assume`."
-    return f" {overrule}" if effect.guess else ""
+def _guessed(effect: Effect) -> str:
+    return subject_of(effect) if effect.guess else ""
 
 
 def _why_unclear(unclear: Unclear) -> str:
@@ -196,11 +200,16 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         failure = evidence.excuses.failure_of(shortfall) or (in_turn[-1] if in_turn else None)
         faults = [f for f in evidence.history.of(events.FaultFired) if f.turn <= turn]
         explain = _loss_in_an_entry if evidence.scenario.entry else _loss_in_a_graph
-        message, expected, fix = explain(evidence, shortfall, failure.event if failure else None)
+        message, expected, cause, fix = explain(
+            evidence, shortfall, failure.event if failure else None
+        )
         yield evidence.finding(
             message,
             expected=expected,
-            fix=fix + _how_to_overrule(missing),
+            title=f"{words.deed(shortfall.missing.usual.request, missing)} is lost",
+            why=cause,
+            fix=fix,
+            guessed=_guessed(missing),
             proof=[*faults[-1:], failure.event if failure else None, evidence.returned[turn]],
             about=shortfall.missing.usual.request,
             blame=_catcher(evidence, failure),
@@ -212,6 +221,7 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
             yield evidence.finding(
                 f"{extra.effect.service} ended with {words.effect(extra.effect)}",
                 expected="it is kept, as with no faults",
+                title=f"Data on {extra.effect.service} is lost",
                 fix="Replace data in one step: one transaction, or a new file that is renamed.",
                 proof=[extra.effect, *evidence.history.of(events.FaultFired)[:1]],
                 about=extra.request,
@@ -221,20 +231,23 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
 
 def _loss_in_a_graph(
     evidence: Evidence, shortfall: Shortfall, failure: events.Event | None
-) -> tuple[str, str, str]:
-    """Returns what happened, what was expected, and the fix."""
+) -> tuple[str, str, str, str]:
+    """Returns what happened, what was expected, the cause and the fix."""
     missing, turn = shortfall.missing.usual.effect, shortfall.missing.usual.request.turn
     return (
         f"turn {turn} returned without {words.effect(missing)} on {missing.service}, and "
         + (_BY_ORDER if evidence.is_only_reordered else "reported no error for it"),
         "the effect is applied, or its failure is written to the error log",
+        _BY_ORDER
+        if evidence.is_only_reordered
+        else ("the error is caught, and " if failure else "") + "the run ends as if all went well",
         _fix_for_loss(evidence, failure),
     )
 
 
 def _loss_in_an_entry(
     evidence: Evidence, shortfall: Shortfall, failure: events.Event | None
-) -> tuple[str, str, str]:
+) -> tuple[str, str, str, str]:
     missing, turn = shortfall.missing.usual.effect, shortfall.missing.usual.request.turn
     end, starts = evidence.returned[turn], evidence.history.of(events.TurnStarted)
     *earlier, last = (start for start in starts if start.turn == turn)
@@ -261,6 +274,7 @@ def _loss_in_an_entry(
     return (
         "; ".join(filter(None, (f"{last.call} {answered}, but {lost}", cause))),
         "the effect is applied, or the caller is told that it was not",
+        "; ".join(filter(None, (f"{last.call} {answered}", cause))),
         fix,
     )
 
@@ -283,7 +297,9 @@ def _fix_for_loss(evidence: Evidence, failure: events.Event | None) -> str:
         return "Keep what is still to be done in state, not in the process."
     if path := evidence.scenario.observe.errors:
         return f"Retry it, or add an entry to `{path}` that names the service which failed."
-    return "Retry it, or log the failure in state and give that path as observe.errors."
+    return (
+        "Retry it, or let the error through. If the state logs it, give its path as observe.errors."
+    )
 
 
 @check(
@@ -309,11 +325,18 @@ def no_changed_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         differences = shortfall.missing.template.differences(shortfall.instead.identity)
         first = [path for path in differences if path in shown]
         failed = [f for f in evidence.failures if f.stayed_failed and f.t < changed.t]
+        now, was = leaves(changed.identity), leaves(usual.identity)
+        what = (
+            f"{path} is {words.brief(now.get(path), 60)}, not {words.brief(was.get(path), 60)}"
+            for path in first[:3]
+        )
         yield evidence.finding(
             f"{changed.service} applied {words.effect(changed, first)}"
             + ("; an id in it is not the one that its other effects hold" if wrong_id else ""),
             expected=f"{words.effect(usual, first)}, as with no faults",
-            fix=_fix_for_change(evidence),
+            title=f"{words.deed(shortfall.instead.request, changed)} has wrong values",
+            why="; ".join(what),
+            fix=_fix_for_change(evidence, shortfall.instead, has_failed=bool(failed)),
             proof=[*evidence.history.of(events.FaultFired)[:1], changed],
             about=shortfall.instead.request,
             blame=_catcher(evidence, failed[-1] if failed else None),
@@ -336,15 +359,20 @@ def _changed_content(evidence: Evidence) -> Iterator[Finding]:
                     f"{applied.effect.service} applied {words.effect(applied.effect)} with "
                     f"{words.brief(found)}",
                     expected=f"{words.brief(was)}, as with no faults",
+                    title=f"{words.deed(applied.request, applied.effect)} has the wrong text",
+                    why=f"it says {words.brief(found, 80)}, not {words.brief(was, 80)}",
                     fix="Keep what a run decides in state, not in the process.",
                     proof=[*evidence.history.of(events.FaultFired)[:1], applied.effect],
                     about=applied.request,
                 )
 
 
-def _fix_for_change(evidence: Evidence) -> str:
-    fix = ORDER_ADVICE if evidence.is_only_reordered else _DECIDE_EARLIER
-    return f"{fix} If they may differ, narrow the service's `identity`."
+def _fix_for_change(evidence: Evidence, changed: Applied, *, has_failed: bool) -> str:
+    if evidence.is_only_reordered:
+        return ORDER_ADVICE
+    if changed.effect.stored and evidence.runs_of(changed.request.turn, changed.request.task)[1:]:
+        return "Make the update safe to repeat: save the work's own id in the same transaction."
+    return "Do not go on with a default after a failed call." if has_failed else _DECIDE_EARLIER
 
 
 @check(

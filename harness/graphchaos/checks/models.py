@@ -82,6 +82,11 @@ def valid_conversation(evidence: Evidence, _: bool) -> Iterator[Finding]:
             yield evidence.finding(
                 f"{attempt.request.service} was sent {what}",
                 expected=expected,
+                title="A tool call is left with no result, so the model refuses the thread"
+                if flaw == "no_result"
+                else "The model refuses the thread's messages",
+                why=f"it is sent {what}",
+                code=flaw,
                 fix=fix,
                 proof=[attempt.request, attempt.response],
                 about=attempt.request,

@@ -42,8 +42,12 @@ def refusal_holds(evidence: Evidence, _: bool) -> Iterator[Finding]:
             yield evidence.finding(
                 f"{applied.effect.service} applied {words.effect(applied.effect)} after the "
                 "approval was refused",
+                title=f"{words.deed(applied.request, applied.effect)} happens after a no",
+                why="the answer to the approval does not stop it",
                 expected="it happens only after a yes",
-                fix="Test what interrupt() returns, and go on only for a yes.",
+                fix="Test what interrupt() returns, and go on only for a yes."
+                if read
+                else "Test the decision, and go on only for a yes.",
                 proof=[refused, read, applied.effect],
                 about=applied.request,
                 blame=read.source if read else None,

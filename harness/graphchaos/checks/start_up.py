@@ -36,6 +36,8 @@ def same_checkpointer(evidence: Evidence, _: bool) -> Iterator[Finding]:
             yield evidence.finding(
                 f"the graph came up without its checkpointer, {usual[0]}, because "
                 f"{failure.request.service} was down; its threads are lost at the next restart",
+                title="The graph runs without its checkpointer",
+                why=f"it starts without {usual[0]}, so its threads are lost at the next restart",
                 expected="it refuses to start",
                 fix="Let the error stop the start, so that the process is started again.",
                 proof=[failure.event, caught, start],

@@ -59,6 +59,8 @@ def doubled_items(evidence: Evidence) -> Iterator[Finding]:
             yield evidence.finding(
                 f"the store holds {value} twice in {namespace}, each time under a new key",
                 expected="it is stored once",
+                title="An item is put in the long-term store twice",
+                why=f"{call.node or 'the work'} runs again, and makes a new key each time",
                 fix=_STEADY_KEY,
                 proof=[twin, *evidence.history.of(events.FaultFired)[:1], call],
                 service=STORE,

@@ -53,6 +53,8 @@ def no_swallowed_failures(evidence: Evidence, _: bool) -> Iterator[Finding]:
             yield evidence.finding(
                 f"{words.request(request)} failed, and {absorbed.node} went on without a word of "
                 f"it; the result lacks {_name(lacking)}",
+                title=f"A failed call to {request.service} is hidden",
+                why=f"{absorbed.node} says nothing of it, and the result lacks {_name(lacking)}",
                 expected="the error is raised, logged, or named in the result",
                 fix="Let the error through, or log it and say in the result what is missing.",
                 proof=[request, failure.event, caught, absorbed, evidence.returned[request.turn]],

@@ -32,6 +32,7 @@ def users_apart(evidence: Evidence, _: bool) -> Iterator[Finding]:
         yield evidence.finding(
             f"{where} holds another user's data"
             + (f"; both share {holder.name}" if holder else ""),
+            title="One user gets another's data",
             expected="each user's run holds only that user's data",
             fix=_fix(evidence, holder),
             proof=[fired, holder, event],

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from graphchaos.cli import preparing, running
+from graphchaos.cli import preparing, running, verifying
 from graphchaos.common.errors import HarnessError, UsageError, refuse_windows
 from graphchaos.terminal.text import printable
 
@@ -22,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (
-    *(running.run, running.explore, running.compare, running.report),
+    *(running.run, running.explore, verifying.verify, running.compare, running.report),
     *(preparing.init, preparing.validate, preparing.schema, preparing.doctor, preparing.serve),
 ):
     app.command()(_command)

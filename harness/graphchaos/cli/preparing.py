@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from graphchaos.cli.running import Network, Python, Unconfined
+from graphchaos.cli.options import Network, Python, Unconfined
 from graphchaos.common.errors import UsageError
 from graphchaos.runs.options import CHOICES, locate_python, require_choice
 from graphchaos.terminal.text import printable

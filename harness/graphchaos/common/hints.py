@@ -140,3 +140,8 @@ def names_a_conversation(key: str) -> bool:
 def names_an_id(key: str) -> bool:
     is_id = words(key)[-1:] in (["id"], ["uuid"], ["token"], ["session"])
     return is_id or names_a_person(key)
+
+
+def names_a_piece_of_work(key: str) -> bool:
+    said = words(key)
+    return said[-1:] in (["id"], ["ref"], ["reference"], ["order"]) and "call" not in said

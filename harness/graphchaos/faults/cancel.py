@@ -62,6 +62,8 @@ class Cancel(_Walkaway):
     type: Literal["cancel"]
     then: Then = Field("next_input", description="What the caller does next.")
 
+    told_as = "the user stops the run {at}"
+
     @property
     def abandons_the_turn(self) -> bool:
         return self.then == "next_input"
@@ -72,6 +74,8 @@ class NextInput(_Walkaway):
 
     type: Literal["next_input"]
     at: PointName = Field(points.ANY_INTERRUPT, description="The interrupt.")
+
+    told_as = "the user sends a new message in place of an answer"
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         yield from super().problems(scenario)

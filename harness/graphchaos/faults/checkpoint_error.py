@@ -20,6 +20,8 @@ class CheckpointError(ProcessFault):
 
     type: Literal["checkpoint_error"]
 
+    told_as = "the checkpointer fails {at}"
+
     @model_validator(mode="after")
     def _at_a_write(self) -> Self:
         if not points.parse(self.at).is_write:

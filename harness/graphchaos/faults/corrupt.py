@@ -47,6 +47,7 @@ class Corrupt(RequestFault):
         False, description="Told of its `invalid_tool_json`, the model makes that call again."
     )
 
+    told_as = "the reply to {it} is malformed ({fault.how})"
     needs_http: ClassVar[bool] = True
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:

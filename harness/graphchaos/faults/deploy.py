@@ -31,6 +31,7 @@ class Deploy(ProcessFault):
         description="The point. With only a later `turn`, it is just before that turn.",
     )
 
+    told_as = "a new release takes over the thread {at}"
     ends_the_process = True
 
     @model_validator(mode="before")

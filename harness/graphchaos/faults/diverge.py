@@ -29,6 +29,7 @@ class Diverge(RequestFault):
         "applied", description="It always strikes once the model has answered."
     )
 
+    told_as = "the model then gives another reply"
     needs_http: ClassVar[bool] = True
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:

@@ -10,6 +10,7 @@ class Down(LinkFault):
 
     type: Literal["down"]
 
+    told_as = "{fault.service} is down"
     cuts_connections: ClassVar[bool] = True
 
     def apply(self, link: Link, name: str) -> None:

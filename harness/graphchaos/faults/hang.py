@@ -17,6 +17,7 @@ class Hang(RequestFault):
 
     type: Literal["hang"]
 
+    told_as = "{it} is never answered"
     needs_http: ClassVar[bool] = True
     extra_time_s: ClassVar[float] = 900.0
 

@@ -59,6 +59,10 @@ class Kill(ProcessFault):
     def abandons_the_turn(self) -> bool:
         return self.then == "next_input"
 
+    def in_words(self, it: str, at: str) -> str:
+        how = "dies" if self.signal == "KILL" else "gets SIGTERM"
+        return f"the process {how} {at}"
+
     def probe(self) -> Probe | None:
         return Probe("graphchaos.worker.graph.drain:install") if self.drain else None
 

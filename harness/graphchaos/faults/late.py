@@ -23,6 +23,7 @@ class Late(RequestFault):
         "received", description="It always strikes before the service acts."
     )
 
+    told_as = "{it} arrives after its client gave up on it"
     needs_http: ClassVar[bool] = True
 
     async def strike(self, exchange: Exchange, memory: list[Any]) -> None:

@@ -20,6 +20,8 @@ class Latency(RequestFault):
     type: Literal["latency"]
     delay: Duration = Field(description="How long to hold each request or checkpoint write.")
 
+    told_as = "{it} is slow"
+
     @property
     def write_delay_s(self) -> float:
         return self.delay

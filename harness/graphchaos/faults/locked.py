@@ -37,6 +37,8 @@ class Locked(Fault):
     node: str | None = Field(None, description="Count only the transactions of this node.")
     nth: Positive = Field(1, description="Which of the process's transactions that write.")
 
+    told_as = "another writer has locked {fault.service}"
+
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         if scenario.target is None:
             yield Invalid("locked needs a graph, not a command", "type")

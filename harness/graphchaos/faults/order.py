@@ -44,6 +44,8 @@ class Order(ScheduleFault):
         "can. Default: true, unless `first` or `pause` is given.",
     )
 
+    told_as = "parallel work runs in another order"
+
     @property
     def named(self) -> list[str]:
         return list(dict.fromkeys([*self.first, *self.pause]))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from graphchaos.faults.latency import Latency
+from graphchaos.faults.hang import Hang
 from graphchaos.formats.values import AnyCase, Duration, Invalid
 from graphchaos.history import events
 from graphchaos.history.log import History
@@ -14,7 +14,6 @@ from graphchaos.plugin.services import HttpService, ScenarioView
 from graphchaos.plugin.strategies import Addition, Arrival, Survey, strategy
 
 _USUAL_S = 15.0
-_SIBLING_DELAY_S = 3.0  # Within the 5 s that httpx waits.
 _MOST_REFUSALS = 200  # For an agent that retries with no wait.
 
 
@@ -51,6 +50,10 @@ class Outage(RequestFault):
 
     def refuses(self, what: Literal["connection", "read"], now: float, memory: list[Any]) -> bool:
         return self.only == ("reads" if what == "read" else "start") and self._lasts(now, memory)
+
+    def in_words(self, it: str, at: str) -> str:
+        during = {"reads": " for a read", "start": " as the agent starts"}.get(self.only or "", "")
+        return f"{self.service} is down{during}"
 
     async def strike(self, exchange: Exchange, memory: list[Any]) -> None:
         if self.only != "reads" and self._lasts(exchange.now(), memory):
@@ -115,21 +118,24 @@ def _of_reads(survey: Survey) -> Iterator[tuple[Arrival, dict[str, Any]]]:
             yield at, {"service": read.service, "only": "reads", "from": start}
 
 
-def _sibling_effect(survey: Survey, failing: events.Request) -> Latency | None:
-    """Slows a branch that would finish first, so that the failure finds it still waiting."""
+def _sibling_effect(survey: Survey, failing: events.Request) -> Hang | None:
+    """Holds the reply of a branch that would finish first, so that the failure finds it still waiting."""
     history = survey.history
     if not any(ready.invoke == "async" for ready in history.of(events.ProcessReady)):
         return None
     acted = {effect.request for effect in history.of(events.Effect)}
     for arrival in survey.arrivals:
         sent = arrival.request
-        if not sent or sent.id not in acted or sent.service in survey.stores:
+        if (
+            not sent
+            or sent.id not in acted
+            or not isinstance(survey.services[sent.service], HttpService)
+        ):
             continue
         step, other_step = (_step(each.task) for each in (sent, failing))
         is_sibling = (sent.turn, step) == (failing.turn, other_step) and sent.task != failing.task
         if is_sibling and step and arrival.point.t < _served_at(survey, failing):
-            slow = {"type": "latency", "stage": "applied", "delay": _SIBLING_DELAY_S}
-            return Latency.model_validate(slow | arrival.this_request)
+            return Hang(type="hang", stage="applied", **arrival.this_request)
     return None
 
 

@@ -22,6 +22,8 @@ class Quota(RequestFault):
     limit: Positive = Field(description="Requests allowed in each period.")
     per: Duration = Field(gt=0, description="The period.")
 
+    told_as = "{it} is over its rate limit"
+
     async def strike(self, exchange: Exchange, memory: list[Any]) -> None:
         now = exchange.now()
         memory[:] = [*(t for t in memory[-self.limit :] if t > now - self.per), now]

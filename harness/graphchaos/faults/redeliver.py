@@ -40,6 +40,8 @@ class Redeliver(TurnFault):
 
     turn: Positive = Field(1, description="Which input arrives again.")
 
+    told_as = "the same input is delivered twice"
+
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         if scenario.entry is None:
             yield Invalid("redeliver needs an entry. For a graph, use resend.", "type")

@@ -30,6 +30,7 @@ class Refuse(Fault):
     turn: Positive | None = Field(None, description="For an entry: the input that approves.")
     answer: Any = Field(False, description="The refusal. For an entry, the whole input.")
 
+    told_as = "the person refuses the approval"
     judged_by: ClassVar[tuple[str, ...]] = ("refusal_holds", "valid_conversation")
 
     def label(self) -> str:

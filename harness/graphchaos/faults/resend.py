@@ -20,6 +20,8 @@ class Resend(Overlap):
     type: Literal["resend"]
     at: PointName = Field("node:*:start", description="How far the first copy has got.")
 
+    told_as = "the user sends the same thing twice at once"
+
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         if self.at == points.BETWEEN_TURNS:
             yield Invalid("nothing is running between turns", "at")

@@ -15,6 +15,9 @@ class Reset(RequestFault):
 
     type: Literal["reset"]
 
+    def in_words(self, it: str, at: str) -> str:
+        return f"the reply to {it} is lost" if self.stage == "applied" else f"{it} is cut off"
+
     async def strike(self, exchange: Exchange, memory: list[Any]) -> None:
         exchange.fired(self)
         exchange.reset()

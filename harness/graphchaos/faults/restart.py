@@ -20,6 +20,8 @@ class Restart(ServerFault):
 
     type: Literal["restart"]
 
+    told_as = "{fault.service} restarts"
+
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         service = scenario.services.get(self.service)
         if service and not (service.holds_sessions or isinstance(service, HttpService)):

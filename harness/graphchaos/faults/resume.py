@@ -20,6 +20,8 @@ class Resume(ProcessFault):
     type: Literal["resume"]
     at: PointName = Field(points.ANY_INTERRUPT, description="The interrupt.")
 
+    told_as = "a job resumes the waiting thread with no answer"
+
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         if points.parse(self.at).kind != "interrupt":
             yield Invalid("resume needs an interrupt:NAME point", "at")

@@ -30,6 +30,8 @@ class Rewind(TurnFault):
     nth: Positive = Field(1, description="Which run of that node in the turn.")
     turn: Positive | None = Field(None, description="The turn to rewind. Default: the last.")
 
+    told_as = "the thread is rewound to before {fault.before}"
+
     def probe(self) -> Probe:
         return Probe("graphchaos.worker.probes.rewind:install", self.model_dump())
 

@@ -35,6 +35,8 @@ class SecondWorker(Overlap):
 
     type: Literal["second_worker"]
 
+    told_as = "a second worker takes the thread {at}"
+
     async def strike(self, agent: HeldAgent) -> None:
         await agent.settle(flush=True)
         await agent.run_second_worker()

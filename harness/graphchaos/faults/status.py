@@ -27,6 +27,9 @@ class Status(RequestFault):
         "service would, so only for a 500 from `payments`.",
     )
 
+    def in_words(self, it: str, at: str) -> str:
+        return f"{it} gets a {self.code}" + (" after it was applied" * (self.stage == "applied"))
+
     async def strike(self, exchange: Exchange, memory: list[Any]) -> None:
         exchange.fired(self)
         stored = self.stored if "stored" in self.model_fields_set else None

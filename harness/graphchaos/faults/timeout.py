@@ -13,6 +13,9 @@ class Timeout(RequestFault):
 
     type: Literal["timeout"]
 
+    def in_words(self, it: str, at: str) -> str:
+        return f"the reply to {it} is lost" if self.stage == "applied" else f"{it} is not answered"
+
     async def strike(self, exchange: Exchange, memory: list[Any]) -> None:
         exchange.fired(self)
         exchange.ignore()

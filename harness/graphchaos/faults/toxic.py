@@ -36,6 +36,7 @@ class Toxic(LinkFault):
         {}, description="The toxic's attributes, in Toxiproxy's units."
     )
 
+    told_as = "the connection to {fault.service} is bad"
     spares_handshakes = True
 
     @model_validator(mode="after")

@@ -29,6 +29,7 @@ class Users(ProcessFault):
     type: Literal["users"]
     at: PointName = Field("node:*:start", description="How far the first user has got.")
 
+    told_as = "a second user is served {at}"
     judged_by: ClassVar[tuple[str, ...]] = ("users_apart",)
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:

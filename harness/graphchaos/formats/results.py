@@ -33,11 +33,15 @@ class Finding(_Record):
     source: str | None = None  # The user's file:line.
     blame: str | None = None  # The line at fault, such as an `except`, if that is another one.
     evidence: list[Citation] = []
+    title: str = ""  # The harm in one line, with no values of this trial.
+    why: str = ""  # Its cause, where the history shows one.
+    code: str = ""  # Tells apart the causes that one check can find at one place.
+    guessed: str = ""  # The subject, if nobody has confirmed that it must happen once.
     known: bool = False  # Listed in known_failures, so it does not fail the trial.
 
     @property
     def cause(self) -> tuple[str, str | None, str | None]:
-        """Findings with the same cause are one bug."""
+        """What a baseline and a replay know it by."""
         return self.check, self.service, self.node
 
 
@@ -73,6 +77,7 @@ class Excerpt(_Record):
     place: str  # The same, from the folder that the run was started in.
     lines: list[tuple[int, str]]  # Each with its number.
     marked: list[int]  # The numbers of the statement itself.
+    key: str = ""  # Code that would send an idempotency key from there, in the user's own names.
 
 
 class TokenUse(_Record):
@@ -92,9 +97,12 @@ class Trial(_Record):
     baseline: bool = False
     explored: bool = False  # `explore` added its last faults.
     label: str = ""  # Its faults, in words.
+    when: str = ""  # What they did, as a user would say it.
+    checks: list[str] | None = None  # Of a baseline: those that a whole search has on.
     faults: list[dict[str, Any]] = []  # As in a scenario, with `fired`: how often each struck.
     verdict: Verdict
     findings: list[Finding] = []
+    set_aside: bool = False  # It had a finding that the baseline has too, and that is left out.
     reasons: list[str] = []  # Why it is inconclusive or skipped.
     questions: list[Question] = []  # The text of each is among the reasons.
     effects: dict[str, int] = {}
@@ -202,6 +210,31 @@ class Exploration(_Record):
     causes: list[Cause] = []
 
 
+class Brief(_Record):
+    """One bug of the whole run, however many checks, faults and scenarios show it."""
+
+    title: str
+    check: str
+    source: str | None = None  # The line to change.
+    seen_at: str | None = None  # Where the harm showed, if that is another line.
+    when: str = ""
+    why: str = ""
+    fix: str = ""
+    modes: list[str] = []
+    is_common: bool = False  # Nearly every agent has it.
+    trials: list[str] = []  # The ids of those that show it, the plainest first.
+    replay: str | None = None
+
+
+class Verified(_Record):
+    """What became of a bug of an earlier run."""
+
+    title: str
+    source: str | None = None
+    state: Literal["fixed", "still failing", "hidden", "inconclusive"]
+    why: str = ""
+
+
 class Change(_Record):
     """One difference from the baseline run."""
 
@@ -222,7 +255,7 @@ class Run(_Record):
     format: int = FORMAT
     verdict: Verdict
     network: str
-    command: str = "run"  # run or explore
+    command: str = "run"  # run, explore or verify
     complete: bool = True  # False if it was interrupted, or a shard is missing.
     shard: str | None = None  # I/N
     started: str = ""  # ISO 8601
@@ -241,11 +274,22 @@ class Run(_Record):
     explorations: list[Exploration] = []
     excerpts: list[Excerpt] = []
     comparison: Comparison | None = None
+    briefs: list[Brief] = []  # The worst harm first.
+    verified: list[Verified] = []
+
+    @property
+    def final_verdict(self) -> Verdict:
+        """With a baseline, only what got worse counts. For `verify`, only the earlier bugs do."""
+        states = {each.state for each in self.verified}
+        if states & {"still failing", "hidden"}:
+            return "fail"
+        if self.command == "verify":
+            return "pass" if states == {"fixed"} and self.complete else "inconclusive"
+        return self.comparison.verdict if self.comparison else self.verdict
 
     @property
     def exit_code(self) -> int:
-        """0 pass, 1 fail, 3 inconclusive. With a baseline, only what got worse counts."""
-        return EXIT_CODES[self.comparison.verdict if self.comparison else self.verdict]
+        return EXIT_CODES[self.final_verdict]
 
     def sort_trials(self) -> None:
         """The same order whatever finished first."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from graphchaos.formats.paths import leaves
 from graphchaos.history import events
+from graphchaos.history.redact import without_digests
 
 _HOW = {
     "input": "turn {turn} begins",
@@ -41,7 +42,15 @@ def times(count: int) -> str:
 
 def brief(value: object, most: int = 120) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return shortened(text, most)
+
+
+def shortened(text: str, most: int) -> str:
+    """Cut between words, unless the last word is most of it."""
+    if len(text) <= most:
+        return text
+    kept = text[:most].rpartition(" ")[0].rstrip(",;:")
+    return (kept if len(kept) > most // 2 else text[: most - 1]) + "…"
 
 
 def effect(event: events.Effect, first: Sequence[str] = ()) -> str:
@@ -55,11 +64,38 @@ def effect(event: events.Effect, first: Sequence[str] = ()) -> str:
 
 
 def _fields(fields: dict[str, object]) -> str:
-    return ", ".join(f"{key}={brief(value, 60)}" for key, value in fields.items())[:160]
+    return shortened(", ".join(f"{key}={brief(value, 60)}" for key, value in fields.items()), 160)
 
 
 def request(event: events.Request) -> str:
     return f"{event.service} {event.method} {event.path}".strip()
+
+
+def call(sent: events.Request, effect: events.Effect | None = None) -> str:
+    """Such as `POST orders.example.com/refunds`, or `the write to shop`."""
+    if sent.path.startswith("/"):
+        host = sent.headers.get("host", "")
+        is_named = host and not host.startswith(("127.0.0.1", "localhost"))
+        path = without_digests(sent.path)
+        return (
+            f"{sent.method} {host}{path}" if is_named else f"{sent.method} {path} on {sent.service}"
+        )
+    if effect and not effect.stored:
+        return f"{effect.operation} on {sent.service}"
+    if sent.method == "CALL" and not effect:
+        return f"the call of {sent.path or sent.service}"
+    return f"the {'read of' if sent.method == 'READ' else 'write to'} {sent.service}"
+
+
+def deed(sent: events.Request, effect: events.Effect) -> str:
+    """The effect as the subject of a sentence, with no values."""
+    if effect.stored:
+        return f"“{without_digests(effect.operation)}”"
+    return (
+        call(sent, effect)
+        if " /" in effect.operation
+        else f"“{effect.operation}” on {sent.service}"
+    )
 
 
 def describe(event: events.Event) -> str:

@@ -228,7 +228,7 @@ class Evidence(HistoryView):
         about: events.Request | None = None,
         **where: str | None,
     ) -> Finding:
-        """`about` gives the service, node and source, unless they are stated."""
+        """`about` gives the service, node and source. `where` is any other field of a `Finding`."""
         lines = sorted({self._lines[id(event)] for event in proof if event is not None})
         if len(lines) > _MOST_EVIDENCE:
             lines = [*lines[: _MOST_EVIDENCE - 2], *lines[-2:]]

@@ -14,6 +14,7 @@ from graphchaos.judging.questions import about_duplicate, about_shortfall
 from graphchaos.judging.recovery import recovery
 from graphchaos.judging.tokens import token_use
 from graphchaos.judging.trips import trip_counts
+from graphchaos.judging.when import when
 from graphchaos.scenario import Scenario
 
 
@@ -23,6 +24,10 @@ def with_effects(scenario: Scenario) -> list[str]:
         with suppress(Exception):  # Its trials say that it is broken.
             found += [name] if service.fake(0).has_effects else []
     return found
+
+
+def _checks_on(scenario: Scenario) -> list[str]:
+    return [check.name for check in scenario.thorough().expect.enabled()]
 
 
 def figures(evidence: Evidence) -> dict[str, Any]:
@@ -35,6 +40,8 @@ def figures(evidence: Evidence) -> dict[str, Any]:
     requests = Counter(request.service for request in evidence.requests.values())
     writes, is_graph = history.of(events.Write), evidence.scenario.command is None
     return {
+        "when": when(evidence),
+        "checks": None if evidence.faults else _checks_on(evidence.scenario),
         "effects": no_effects | evidence.effect_counts,
         "duplicates": no_effects | doubled,
         "lost": no_effects | lost,

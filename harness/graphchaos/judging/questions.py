@@ -26,12 +26,12 @@ _UNREAD = "was written again, and we cannot read what it holds"
 def question(applied: Applied, happened: str, guess: Answer | None = None) -> Question:
     likely = "repeatable" if applied.effect.likely == UNDOING else applied.effect.likely or "once"
     subject = subject_of(applied.effect)
-    subject = _for_any_id(subject) if applied.effect.stored else subject
+    subject = for_any_id(subject) if applied.effect.stored else subject
     guess, source = guess or cast(Answer, likely), applied.request.source
     return Question(subject=subject, guess=guess, happened=happened, source=source)
 
 
-def _for_any_id(subject: str) -> str:
+def for_any_id(subject: str) -> str:
     """A file whose name holds an id has another in each trial."""
     return re.sub(rf"[\w-]*(?:{UUID}|\d{{4}}|(?:\d[a-z]+){{3}})[\w-]*", "*", subject)
 
@@ -112,7 +112,7 @@ def about_outlet(evidence: Evidence, outlet: Outlet) -> Question | None:
     if evidence.answer_for(outlet):
         return None
     happened = "was used by a task that ran again, outside any copy"
-    subject = _for_any_id(subject_of(outlet)) if outlet.kind == "file" else subject_of(outlet)
+    subject = for_any_id(subject_of(outlet)) if outlet.kind == "file" else subject_of(outlet)
     return Question(subject=subject, guess="once", happened=happened, source=outlet.source)
 
 

@@ -70,11 +70,11 @@ def keys_sent(run: HistoryView) -> set[str]:
 def could_not_combine(evidence: Evidence, judgement: Judgement) -> bool:
     """The search's own fault found no place beside the others, which says nothing of the agent."""
     doubts = evidence.history.of(events.Doubt)
-    is_only_that = all(doubt.reason == "writes_landed" for doubt in doubts)
-    is_beside_others = bool(evidence.scenario.faults) or evidence.is_reordered
+    is_only_that = all(doubt.reason in ("writes_landed", "no_second_user") for doubt in doubts)
+    is_beside_others = evidence.scenario.faults or evidence.is_reordered or evidence.own_checks
     return (
         evidence.explored
-        and is_beside_others
+        and bool(is_beside_others)
         and judgement.verdict == "inconclusive"
         and is_only_that
         and len(judgement.reasons) == len(doubts)
@@ -88,11 +88,11 @@ def fill(trial: Trial, evidence: Evidence, judgement: Judgement) -> None:
     fired = fired_counts(evidence)
     trial.faults = [fault | {"fired": fired[index]} for index, fault in enumerate(trial.faults)]
     trial.verdict, trial.findings = judgement.verdict, judgement.findings
-    trial.questions = judgement.questions
+    trial.questions, trial.set_aside = judgement.questions, judgement.set_aside
     unfired = [why_unfired(evidence, fault) for fault in judgement.unfired]
     trial.reasons = [*judgement.reasons, *unfired, *(each.text for each in judgement.questions)]
     if could_not_combine(evidence, judgement):
         trial.verdict, trial.reasons = (
             "skipped",
-            ["the search's fault had no place beside the others"],
+            ["the search's fault had no place in this run"],
         )

@@ -61,6 +61,8 @@ class Fault(Spec):
 
     # Once it has struck, it ends with that attempt at the turn. If that raised, it is resumed.
     heals: ClassVar[bool] = False
+    # What it does, as a user would say it. {it} is the request that it hits, and {at} its point.
+    told_as: ClassVar[str] = ""
     # The trial gets this much more time, on the fast clock, for a wait that the fault causes.
     extra_time_s: ClassVar[float] = 0.0
     # It gives the agent other work than the baseline's. Only these checks judge that unasked.
@@ -74,6 +76,9 @@ class Fault(Spec):
         """The fault in a few words, such as `kill at=payments:applied nth=2`."""
         settings = (f"{key}={value}" for key, value in self.settings().items() if key != "type")
         return " ".join([self.type, *settings])
+
+    def in_words(self, it: str, at: str) -> str:
+        return self.told_as.format(it=it, at=at, fault=self) or f"the fault `{self.label()}` fires"
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         """What does not fit the rest of the scenario."""

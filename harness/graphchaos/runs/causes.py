@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from graphchaos.formats.points import Point
 from graphchaos.formats.results import (
@@ -23,6 +23,7 @@ from graphchaos.plugin.registry import registry
 from graphchaos.plugin.services import KEY_ADVICE
 from graphchaos_reports.remarks import fault_kind
 
+COMMON = ("no_model_timeout", "no_result")  # Nearly every agent has these.
 _MODES = ("sync", "async", "exit", "own")
 
 
@@ -38,15 +39,35 @@ def _is_about_effects(finding: Finding) -> bool:
 
 
 def root_findings(trial: Trial) -> Iterator[Finding]:
+    """Leaves out those that another of the trial's findings explains."""
     new = [finding for finding in trial.findings if not finding.known]
-    explained = any(map(_harm, new))
     for finding in new:
         check = registry().checks.get(finding.check)
-        if not (explained and check and check.follows):
+        others = [other for other in new if other is not finding]
+        follows = check and check.follows and any(_harm(o) for o in others if not _follows(o))
+        is_the_same_error = finding.code == "refused_history" and any(
+            other.check == "valid_conversation" for other in others
+        )
+        if not follows and not is_the_same_error:
             yield finding
 
 
-def _size(trial: Trial) -> tuple[object, ...]:
+def _follows(finding: Finding) -> bool:
+    check = registry().checks.get(finding.check)
+    return bool(check and check.follows)
+
+
+def bug_of(finding: Finding) -> Hashable:
+    """Equal for findings that one change would fix, in whichever scenario."""
+    if finding.blame:
+        return finding.blame
+    if finding.code in COMMON:
+        return finding.code
+    anonymous = None if finding.service or finding.node else finding.expected
+    return *finding.cause, finding.code, anonymous
+
+
+def size(trial: Trial) -> tuple[object, ...]:
     """The plainest proof: fewest faults, really run, the safest mode, and right at the effect."""
     last = trial.faults[-1] if trial.faults else {}
     at_effect = Point.named(str(last.get("at", ""))).edge in ("applied", "effect")
@@ -69,10 +90,10 @@ def find_causes(record: Exploration, trials: list[Trial]) -> list[Cause]:
     groups: dict[object, list[tuple[Trial, Finding]]] = defaultdict(list)
     for trial in trials:
         for finding in root_findings(trial):
-            groups[finding.cause].append((trial, finding))
+            groups[bug_of(finding)].append((trial, finding))
     causes = []
     for group in groups.values():
-        smallest, finding = min(group, key=lambda pair: _size(pair[0]))
+        smallest, finding = min(group, key=lambda pair: size(pair[0]))
         failing = list({trial.id: trial for trial, _ in group}.values())
         summary = _in_words(record, [finding for _, finding in group], failing, trials)
         causes.append(
@@ -142,7 +163,7 @@ def _where(record: Exploration, failing: list[Trial], modes: list[str]) -> str:
         parts[-1] += " when killed"
     kinds = [f"{words.plural(count, 'trial')} with {kind}" for kind, count in others.items()]
     parts += [f"in {', '.join(kinds)}"] if kinds else []
-    example = "" if parts[1:] or counts else f", such as: {min(failing, key=_size).label}"
+    example = "" if parts[1:] or counts else f", such as: {min(failing, key=size).label}"
     return ", and ".join(parts) + example
 
 
@@ -173,7 +194,9 @@ def merge_explorations(explorations: list[Exploration], run: Run) -> list[Explor
         tried = sum(trial.explored for trial in run.trials if trial.scenario == whole.scenario)
         whole.planned = tried + len(whole.untried)
         for cause in whole.causes:
-            alike = [old for old in saved if old.finding.cause == cause.finding.cause and old.file]
+            alike = [
+                old for old in saved if bug_of(old.finding) == bug_of(cause.finding) and old.file
+            ]
             if old := min(alike, key=lambda old: old.trial != cause.trial, default=None):
                 cause.file, cause.replays = old.file, old.replays
     return list(merged.values())
@@ -183,5 +206,5 @@ def cell_state(trial: Trial, checks: Mapping[str, Check]) -> CellState:
     """For the crash map. A known failure is still shown for what it is."""
     cells = [checks[f.check].cell if f.check in checks else "failed" for f in trial.findings]
     if not cells:
-        return "safe" if trial.verdict == "pass" else "inconclusive"
+        return "safe" if trial.verdict == "pass" and not trial.set_aside else "inconclusive"
     return min(cells, key=typing.get_args(CellState).index)

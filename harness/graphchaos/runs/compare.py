@@ -66,6 +66,7 @@ def _steady_part(trial: Trial) -> dict[str, Any]:
             "duplicates": _without_blanks(dict(sorted(trial.duplicates.items()))),
             "lost": _without_blanks(dict(sorted(trial.lost.items()))),
             "content": trial.content,
+            "checks": trial.checks,
         }
     )
 
@@ -88,6 +89,8 @@ def compare_runs(old: Run, new: Run, against: str, max_slowdown: float | None = 
         where: dict[str, Any] = {"scenario": scenario, "durability": mode}
         for kind, message in _no_longer_tested(was, now, new):
             changes.append(Change(kind=kind, message=message, **where))
+        for check in _turned_off(was, now):
+            changes.append(Change(kind="worse", message=f"{check} was turned off", **where))
         by_id, usual = {trial.id: trial for trial in was}, _worst_of(was)
         written = [trial for trial in now if not trial.explored]
         was_plain = bool(_kinds_explored(was)) and not _goes_beyond_the_default(was)
@@ -179,6 +182,14 @@ def _no_longer_tested(was: list[Trial], now: list[Trial], new: Run) -> Iterator[
     untested = narrower or all(trial.baseline for trial in now)
     message = f"{words.plural(len(gone), 'trial')} no longer run, such as: {gone[0].label}"
     yield "inconclusive" if untested else "note", message
+
+
+def _turned_off(was: list[Trial], now: list[Trial]) -> list[str]:
+    """A baseline that lists no checks shows at least those that had findings."""
+    on_now = next((trial.checks for trial in now if trial.checks is not None), None)
+    failed = {f.check for trial in was for f in trial.findings if f.check in registry().checks}
+    on_before = failed.union(*(trial.checks or () for trial in was))
+    return [] if on_now is None else sorted(on_before.difference(on_now))
 
 
 def _kinds_explored(trials: list[Trial]) -> set[tuple[str, ...]]:

@@ -114,6 +114,7 @@ def _join(runs: list[Run]) -> Run:
     merged = Run(
         verdict="inconclusive",
         network=joined([run.network for run in runs]),
+        verified=[each for run in runs for each in run.verified],
         command="explore" if any(run.command == "explore" for run in runs) else "run",
         shard=joined([run.shard for run in runs]) or None,
         started=min(run.started for run in runs),

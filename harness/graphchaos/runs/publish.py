@@ -8,6 +8,7 @@ from pathlib import Path
 
 from graphchaos.common.errors import HarnessError
 from graphchaos.formats.results import Run
+from graphchaos.runs.briefs import briefs_of
 from graphchaos.runs.compare import baseline_text
 from graphchaos.runs.folder import BASELINE, RunFolder
 from graphchaos.runs.questions import ready_file
@@ -64,6 +65,7 @@ class Renderer:
 
 
 def publish(run: Run, folder: RunFolder, renderer: Renderer) -> None:
+    run.briefs = briefs_of(run, folder.path)
     folder.save_run(run)
     if run.complete:
         folder.write(BASELINE, baseline_text(run))

@@ -46,6 +46,7 @@ class Secrecy:
             return
         redactor = self.redactor(trial.scenario)
         cleaned = {"label": redactor.own_text(trial.label), "faults": redactor.data(trial.faults)}
+        cleaned["when"] = redactor.own_text(trial.when)
         for name in ("reasons", "warnings", "extra", "dropped", "content"):
             if texts := getattr(trial, name):
                 cleaned[name] = list(map(redactor.own_text, texts))
@@ -81,9 +82,8 @@ def _cleaned_question(question: Question, redactor: Redactor) -> Question:
 
 
 def _clean_finding(finding: Finding, redactor: Redactor) -> None:
-    finding.message, finding.expected, finding.fix = map(
-        redactor.own_text, (finding.message, finding.expected, finding.fix)
-    )
+    for name in ("message", "expected", "fix", "title", "why", "guessed"):
+        setattr(finding, name, redactor.own_text(getattr(finding, name)))
     for evidence in finding.evidence:
         evidence.text = redactor.own_text(evidence.text)
 

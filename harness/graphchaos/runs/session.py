@@ -116,7 +116,10 @@ class Session:
                 self.run.warnings.append(found.warning)
 
     async def conduct(self, work: Callable[[], Awaitable[None]]) -> tuple[Run, Path]:
-        run, began = self.run, time.monotonic()
+        run, began = (
+            self.run,
+            time.monotonic() - (self._worked_out.took_s if self._worked_out else 0),
+        )
         old = read_run(self.options.baseline) if self.options.baseline else None
         self._protect_inputs()
         folder, renderer = RunFolder(self.options.out), Renderer()

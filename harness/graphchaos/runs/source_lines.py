@@ -12,6 +12,7 @@ from graphchaos.history.log import History
 from graphchaos.history.redact import Redactor
 from graphchaos.history.secret_code import redacted_lines
 from graphchaos.history.secret_values import SecretValues
+from graphchaos.runs.key_fix import key_at
 from graphchaos_reports.words import clip, short_path
 
 _MOST_FILE_BYTES = 1024 * 1024
@@ -61,7 +62,9 @@ class SourceLines:
             return None
         if not text or not 1 <= line <= len(lines):
             return None
-        marked, numbers = _chosen(tree, line, len(lines))
+        around = _statements_around(tree, line)
+        functions = [node for node in around if isinstance(node, _FUNCTIONS)]
+        marked, numbers = _chosen(around, line, len(lines))
         numbers = [n for n in numbers if lines[n - 1].strip() or numbers[0] < n < numbers[-1]]
         indents = (len(lines[n - 1]) - len(lines[n - 1].lstrip()) for n in numbers if lines[n - 1])
         margin = min(indents, default=0)
@@ -70,16 +73,17 @@ class SourceLines:
             place=short_path(source),
             lines=[(n, clip(lines[n - 1][margin:].rstrip(), _MOST_LINE_CHARS)) for n in numbers],
             marked=marked,
+            key=key_at(functions[-1], around[-1]) if functions else "",
         )
 
 
-def _chosen(tree: ast.AST, line: int, count: int) -> tuple[list[int], list[int]]:
+def _statements_around(tree: ast.AST, line: int) -> list[ast.stmt]:
+    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+    return [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
+
+
+def _chosen(around: list[ast.stmt], line: int, count: int) -> tuple[list[int], list[int]]:
     """The lines of the statement; and those, their neighbours and the head of their function."""
-    around = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0)
-    ]
     first = last = line
     # A `with` commits as it ends, so its block is what did it.
     if around and (

@@ -20,6 +20,7 @@ def conclude(run: Run) -> None:
         run.warnings += [f"{trial.scenario}: {warning}" for warning in trial.warnings]
     # A shard of a search has only some of each mode's trials.
     has_all_trials = run.complete and not (run.shard and run.command == "explore")
+    has_all_trials &= run.command != "verify"
     for scenario in run.scenarios:
         trials = by_scenario[scenario.name] if has_all_trials else []
         # Another shard may have the mode in which the rest is reached.

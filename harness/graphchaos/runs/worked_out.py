@@ -18,6 +18,7 @@ class WorkedOut:
     tested: list[str]
     guesses: list[str]
     problems: Callable[[Path], list[str]]
+    took_s: float = 0.0
     stopped_by: BaseException | None = None  # The run ends as soon as the drafts are saved.
 
     def save(self, run: Run, folder: RunFolder, scenarios: list[Scenario]) -> None:

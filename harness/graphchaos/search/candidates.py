@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphchaos.formats import points
@@ -37,6 +37,7 @@ class Candidate:
     column: str | None = None
     strikes: Strike | None = None  # None if it is like no other.
     heals: bool = False
+    at: events.PointReached | None = field(default=None, compare=False)
     call: Hashable = None  # The line that sends the request which it fails, if that has no effect.
 
 
@@ -111,7 +112,7 @@ def candidates(
         more = (each for each in also if each not in faults)
         listed = (*faults[:place], fault, *faults[place:], *more)
         call = _call(request) if request and request.id not in applied else None
-        yield Candidate(mode, listed, distance, row, column, strikes, strategy.heals, call)
+        yield Candidate(mode, listed, distance, row, column, strikes, strategy.heals, point, call)
 
 
 def _call(request: events.Request) -> Hashable:

@@ -17,7 +17,7 @@ from graphchaos.history.log import History
 from graphchaos.judging.history_view import HistoryView
 from graphchaos.plugin.faults import Fault
 from graphchaos.runs.background import all_of
-from graphchaos.runs.causes import find_causes
+from graphchaos.runs.causes import bug_of, find_causes
 from graphchaos.runs.engine import Judged
 from graphchaos.runs.options import Options
 from graphchaos.runs.session import RunProgress, Session
@@ -105,11 +105,20 @@ class _Explorer:
             by_id = {each.id: each.candidate for each in firsts}
             crash_map.fill(record, by_id, session.run.trials, scenario.registry.checks)
             record.causes = find_causes(record, session.run.trials)
+        earlier = self._saved_already()
         await all_of(
             save_smallest(session, self._under(failing), cause, failing)
             for cause in record.causes
+            if bug_of(cause.finding) not in earlier
             for failing in [self._tried.get(cause.trial)]
         )
+
+    def _saved_already(self) -> set[Hashable]:
+        """The scenarios that were worked out for a project need one replay file for each bug."""
+        run = self._session.run
+        if not any(each.worked_out_for for each in run.scenarios):
+            return set()
+        return {bug_of(c.finding) for each in run.explorations for c in each.causes if c.file}
 
     def _under(self, candidate: Candidate | None) -> Scenario:
         return self._healing if candidate and candidate.heals else self._scenario

@@ -35,7 +35,10 @@ async def save_smallest(
     mode, faults = trial.durability, list(failing.faults if failing else ())
 
     async def fails(with_faults: Sequence[Fault]) -> bool:
-        judged = await session.engine.trial(scenario, mode, with_faults, explored=True, keep=False)
+        # A search sets aside what the baseline has, so that is tried as it is written.
+        judged = await session.engine.trial(
+            scenario, mode, with_faults, explored=trial.explored, keep=False
+        )
         return not judged.unfired and any(
             f.cause == cause.finding.cause for f in judged.trial.findings
         )

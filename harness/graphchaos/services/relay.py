@@ -10,7 +10,7 @@ import asyncio
 import dataclasses
 import socket
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Literal
 
 from graphchaos.common.errors import HarnessError
 from graphchaos.databases.base import Lease
@@ -36,6 +36,7 @@ class Relay:
         self.site = site
         self.lease = lease
         self.conversations: set[WireConversation] = set()  # Every open connection.
+        self.failed: set[str | None] = set()  # The readers whose last try a fault has refused.
         self.readers: set[str | None] = set()  # Nodes, and None for the agent's start.
 
     async def open(self, converse: Callable[[], WireConversation]) -> None:
@@ -174,10 +175,7 @@ class WireConversation(asyncio.Protocol):
         if not trial.turn and None not in self.relay.readers:
             self.relay.readers.add(None)
             trial.record(Connected(service=name))
-        if fault := trial.injector.refusing(name, "connection"):
-            call = trial.calls.begin(name, "CONNECT", trial.processes[-1])
-            trial.injector.fired(fault, service=name, request=call.id)
-            call.close(self._sequencer.now(), 0)
+        if self._is_refused("connection", "CONNECT", None):
             self.drop()
             raise Ended
 
@@ -189,14 +187,29 @@ class WireConversation(asyncio.Protocol):
         if node not in self.relay.readers:
             self.relay.readers.add(node)
             trial.record(Read(service=name, node=node))
-        if (fault := trial.injector.refusing(name, "read")) is None:
+        if not self._is_refused("read", "READ", sender):
             return await self.ask(data)
-        call = trial.calls.relayed(*sender)
-        call.event.method, call.closed = "READ", True
-        trial.injector.fired(fault, service=name, request=call.id)
-        call.record(Response(request=call.id, status=503))
         self.outbox += self.error(503)
         return None
+
+    def _is_refused(
+        self,
+        what: Literal["connection", "read"],
+        method: str,
+        sender: tuple[AgentProcess, Sending] | None,
+    ) -> bool:
+        """The history gets each one that fails, and the next that does not."""
+        trial, name, failed = self._trial, self.relay.site.name, self.relay.failed
+        fault, asker = trial.injector.refusing(name, what), sender and sender[1].node
+        if fault or asker in failed:
+            calls = trial.calls
+            call = calls.relayed(*sender) if sender else calls.begin(name, "", trial.processes[-1])
+            call.event.method, call.event.fingerprint, call.closed = method, f"{what} {asker}", True
+            if fault:
+                trial.injector.fired(fault, service=name, request=call.id)
+            call.record(Response(request=call.id, status=503 if fault else 200))
+            (failed.add if fault else failed.discard)(asker)
+        return fault is not None
 
     def heard(self, data: bytes) -> None:
         try:

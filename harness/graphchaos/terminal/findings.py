@@ -1,4 +1,4 @@
-"""Findings, and the reasons why trials proved nothing."""
+"""The proof of each finding, and the reasons why trials proved nothing."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from graphchaos_reports import leads, remarks
 from graphchaos_reports.folder import Record
 from graphchaos_reports.output import last_output
 
-_MOST_REASONS = 12
+_FEW_REASONS, _MOST_REASONS = 4, 12
 
 
 class _Shown(NamedTuple):
@@ -121,21 +121,20 @@ def _print_cause(out: Console, cause: Cause, trials: list[Trial], shown: _Shown)
             _line(out, "flaky", "a second run with the same faults did not fail this way", "yellow")
 
 
-def print_reasons(out: Console, run: Run) -> None:
-    groups: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
+def print_reasons(out: Console, run: Run, *, verbose: bool) -> None:
+    groups: dict[tuple[str, str], list[Trial]] = defaultdict(list)
     for trial in run.trials:
-        for reason in trial.doubts if trial.reasons else ():
-            groups[
-                "skipped" if trial.verdict == "skipped" else "inconclusive", trial.scenario, reason
-            ].append(trial)
-    for (kind, scenario, reason), trials in list(groups.items())[:_MOST_REASONS]:
+        kind = "skipped" if trial.verdict == "skipped" else "inconclusive"
+        is_shown = verbose or kind == "inconclusive" or not trial.explored
+        for reason in trial.doubts if trial.reasons and is_shown else ():
+            groups[kind, reason].append(trial)
+    most = _MOST_REASONS if verbose else _FEW_REASONS
+    for (kind, reason), trials in list(groups.items())[:most]:
         title = styled(f"\n{kind.upper()}", "dim" if kind == "skipped" else "bold yellow")
-        out.print(
-            Text.assemble(title, styled(f"  {scenario} under {_modes(trials)}")), soft_wrap=True
-        )
-        out.print(
-            styled("  " + reason.replace(str(Path.cwd()) + "/", "").replace("\n", "\n  ")),
-            soft_wrap=True,
-        )
-    if len(groups) > _MOST_REASONS:
-        out.print(styled(f"\n… and {len(groups) - _MOST_REASONS} more reasons, in the report"))
+        names = list(dict.fromkeys(trial.scenario for trial in trials))
+        where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+        out.print(Text.assemble(title, styled(f"  {where} under {_modes(trials)}")), soft_wrap=True)
+        text = reason.replace(str(Path.cwd()) + "/", "").replace("\n", "\n  ")
+        out.print(styled(f"  {text}"), soft_wrap=True)
+    if len(groups) > most:
+        out.print(styled(f"\n… and {len(groups) - most} more reasons, in the report"))

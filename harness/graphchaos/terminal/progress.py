@@ -9,19 +9,21 @@ from typing import Self
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from graphchaos.formats.results import Finding, Run, Trial
+from graphchaos.formats.results import Run, Trial
 from graphchaos.history import words
+from graphchaos.history.redact import without_digests
+from graphchaos.history.words import shortened
 from graphchaos.runs.causes import root_findings
 from graphchaos.terminal.debugging import TerminalScreen
 from graphchaos.terminal.text import console, styled
-from graphchaos_reports.words import clip
 
 _NETWORKS = {"direct": "direct (no Toxiproxy, so no link faults)"}
 _CONFINEMENTS = {"python": "python (none by the kernel, so no programs or native clients)"}
 
 
 class ProgressBar:
-    def __init__(self, *, hidden: bool = False) -> None:
+    def __init__(self, *, hidden: bool = False, verbose: bool = False) -> None:
+        self._verbose = verbose
         self.screen = TerminalScreen()
         screen = console(stderr=True)
         self._bar = Progress(
@@ -55,12 +57,18 @@ class ProgressBar:
             else words.plural(len(run.scenarios), "scenario")
         )
         shard = f", shard {run.shard}" if run.shard else ""
-        line = f"{what}{shard}; network: {network}; isolation: {run.isolation}"
-        if run.confinement:
+        line = f"Testing {what}{shard}"
+        if self._verbose:
+            line += f"; network: {network}; isolation: {run.isolation}"
+        elif run.network in _NETWORKS:
+            line += ", without Toxiproxy"
+        if run.confinement and (self._verbose or run.confinement in _CONFINEMENTS):
             line += f"; confinement: {_CONFINEMENTS.get(run.confinement, run.confinement)}"
         console().print(styled(line, "dim"))
         self._bar.start()
-        self._is_long = run.command == "explore" or len(run.scenarios) > 1
+        self._is_long = run.command == "explore" or (
+            run.command == "run" and bool(run.scenarios[1:])
+        )
 
     def planned(self, more: int) -> None:
         self._total += more
@@ -71,17 +79,13 @@ class ProgressBar:
         failed = f"[red]{self._failed} failed[/]" if self._failed else ""
         self._bar.update(self._task, advance=1, description=failed)
         for finding in root_findings(trial) if self._is_long else ():
-            if (cause := (trial.scenario, finding.cause)) not in self._found:
-                self._found.add(cause)
-                self._announce(trial, finding)
+            title = finding.title or shortened(finding.message.partition("\n")[0], 200)
+            if title not in self._found:
+                self._found.add(title)
+                self._announce(without_digests(title))
 
-    def _announce(self, trial: Trial, finding: Finding) -> None:
-        where = f"{trial.scenario} under {trial.durability}, {trial.label}"
-        line = Text.assemble(
-            styled(f"Found {finding.check}", "red"),
-            styled(f"  {clip(finding.message, 200)} "),
-            styled(f"({where})", "dim"),
-        )
+    def _announce(self, title: str) -> None:
+        line = Text.assemble(styled("Found: ", "red"), styled(title))
         out = console()
         # Only the bar's own console knows to print above it.
         is_shared = out.is_terminal and not self._bar.disable

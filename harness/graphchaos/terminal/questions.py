@@ -30,9 +30,11 @@ def print_questions(out: Console, run: Run, folder: Path) -> None:
             soft_wrap=True,
         )
     if run.questions:
+        is_a_check = run.command == "verify"
+        again = "run `chaos verify`" if is_a_check else f"`chaos report {folder}` judges this run"
         advice = (
             f"\nCheck the guesses in {folder / PROJECT_FILE}, and copy them into {PROJECT_FILE} in "
-            f"your project's root. Then `chaos report {folder}` judges this run again."
+            f"your project's root. Then {again} again."
         )
         out.print(styled(advice), soft_wrap=True)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from pathlib import Path
+from shlex import quote
 
 from rich.console import Console
 from rich.text import Text
@@ -11,59 +13,90 @@ from rich.text import Text
 from graphchaos.formats.results import Run
 from graphchaos.history import words
 from graphchaos.runs.folder import REPORT, SCENARIOS
-from graphchaos.terminal import findings, questions, tables
+from graphchaos.terminal import briefs, findings, questions, tables
 from graphchaos.terminal.text import styled
 from graphchaos_reports import remarks
 
 _MOST_LINES = 5
 
 
-def print_run(out: Console, run: Run, folder: Path) -> None:
-    findings.print_findings(out, run, folder)
-    findings.print_reasons(out, run)
+def print_run(out: Console, run: Run, folder: Path, *, verbose: bool = False) -> None:
+    if verbose:
+        _print_details(out, run, folder)
+    most = sys.maxsize if verbose else _MOST_LINES
+    if run.command == "verify":
+        briefs.print_verified(out, run)
+    else:
+        briefs.print_briefs(out, run)
+        findings.print_reasons(out, run, verbose=verbose)
     questions.print_questions(out, run, folder)
-    tables.print_modes(out, run)
-    for exploration in run.explorations:
-        tables.print_crash_map(out, exploration, run, folder)
-    _print_tallies(out, run)
-    for title, lines in (("Tested", run.tested), ("Guessed", run.guesses)):
-        if lines:
-            out.print(styled(f"\n{title}", "bold"))
-        for line in _first(lines):
-            out.print(styled(f"  {line}"), soft_wrap=True)
-    _print_tokens(out, run)
+    if run.command == "run" or verbose:
+        tables.print_modes(out, run)
     if run.comparison:
         tables.print_comparison(out, run.comparison)
     out.print()
-    for note in (*run.warnings, *run.problems):
-        out.print(
-            styled(f"Warning: {note}" if note in run.warnings else note, "yellow"), soft_wrap=True
-        )
-    counts: Counter[str] = Counter(trial.verdict for trial in run.trials)
-    tally = ", ".join(
-        f"{counts[verdict]:,} {verdict}" for verdict in tables.STYLES if verdict in counts
-    )
-    took = f" in {words.seconds(run.duration_s)}" if run.duration_s else ""
-    verdict = run.comparison.verdict if run.comparison else run.verdict
-    notes = (" against the baseline" if run.comparison else "") + (
-        "" if run.complete else " (incomplete)"
-    )
-    head = styled(verdict.upper() + notes, f"bold {tables.STYLES[verdict]}")
-    count = remarks.trial_count([trial.same_as for trial in run.trials])
-    out.print(Text.assemble(head, f"  {count}{took}: {tally}".rstrip(": ")))
+    for line in _first(run.tested, most):
+        out.print(styled(f"Tested: {line}"), soft_wrap=True)
+    if guessed := _guessed_effects(run):
+        advice = "If that is wrong, say so under `assume` in chaos.yaml."
+        out.print(styled(f"We guessed that {guessed} must happen once. {advice}"), soft_wrap=True)
+    warnings = [f"Warning: {warning}" for warning in run.warnings]
+    for notes in (warnings, run.problems, _not_reached(run)):
+        for line in _first(notes, most):
+            out.print(styled(line, "yellow"), soft_wrap=True)
+    out.print(_verdict_line(run, verbose=verbose), soft_wrap=True)
     if (folder / REPORT).exists():
         out.print(styled(f"Report: {folder / REPORT}"), soft_wrap=True)
     if run.worked_out:
         out.print(styled(f"Scenarios, to edit and run: {folder / SCENARIOS}"), soft_wrap=True)
-    written = (scenario for scenario in run.scenarios if not scenario.worked_out_for)
+    if briefs.shown_briefs(run):
+        more = "" if verbose else f"For the proof: chaos report -v {quote(str(folder))}  "
+        is_usual = folder.parent == Path("chaos-runs")
+        verify = "chaos verify" + ("" if is_usual else f" {quote(str(folder))}")
+        out.print(styled(f"{more}After a fix: {verify}"), soft_wrap=True)
+
+
+def _print_details(out: Console, run: Run, folder: Path) -> None:
+    findings.print_findings(out, run, folder)
+    for exploration in run.explorations:
+        tables.print_crash_map(out, exploration, run, folder)
+    _print_tallies(out, run)
+    if run.guesses:
+        out.print(styled("\nGuessed", "bold"))
+    for line in run.guesses:
+        out.print(styled(f"  {line}"), soft_wrap=True)
+    _print_tokens(out, run)
+
+
+def _guessed_effects(run: Run) -> str:
+    shown = {id for brief in briefs.shown_briefs(run) for id in brief.trials}
+    found = (f.guessed for trial in run.trials if trial.id in shown for f in trial.findings)
+    return ", ".join(dict.fromkeys(filter(None, found)))
+
+
+def _not_reached(run: Run) -> list[str]:
+    written = (each for each in run.scenarios if not each.worked_out_for)
     scenarios = [scenario.model_dump(include={"name", "unreached"}) for scenario in written]
-    for line in _first([f"Not reached in {line}" for line in remarks.unreached(scenarios)]):
-        out.print(styled(line, "yellow"), soft_wrap=True)
+    lines = remarks.unreached(scenarios) if run.command != "verify" else []
+    return [f"Not reached in {line}" for line in lines]
 
 
-def _first(lines: list[str]) -> list[str]:
-    more = len(lines) - _MOST_LINES
-    return [*lines[:_MOST_LINES], f"… and {more:,} more, in the report"] if more > 1 else lines
+def _verdict_line(run: Run, *, verbose: bool) -> Text:
+    verdict = run.final_verdict
+    notes = " against the baseline" * bool(run.comparison) + " (incomplete)" * (not run.complete)
+    head = styled(verdict.upper() + notes, f"bold {tables.STYLES[verdict]}")
+    count = remarks.trial_count([trial.same_as if verbose else None for trial in run.trials])
+    took = f" in {words.seconds(run.duration_s)}" if run.duration_s else ""
+    counts: Counter[str] = Counter(trial.verdict for trial in run.trials)
+    counts = Counter(each.state for each in run.verified) if run.command == "verify" else counts
+    order = (*tables.STYLES, "fixed", "still failing", "hidden")
+    tally = ", ".join(f"{counts[name]:,} {name}" for name in order if name in counts)
+    return Text.assemble(head, f"  {count}{took}: {tally}".rstrip(": "))
+
+
+def _first(lines: list[str], most: int = _MOST_LINES) -> list[str]:
+    more = len(lines) - most
+    return [*lines[:most], f"… and {more:,} more, in the report"] if more > 1 else lines
 
 
 def _print_tallies(out: Console, run: Run) -> None:

@@ -1,9 +1,11 @@
 """Agents that call a model and its tools."""
 
+import httpx
 from chains import chain
 from clients import post_charge, search
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelCallLimitMiddleware, wrap_model_call
+from langchain.tools import ToolRuntime
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
@@ -106,3 +108,23 @@ def retries_in_two_layers():
 
 def retries_in_one_layer():
     return chat()
+
+
+def paying_agent(key_of):
+    @tool
+    def charge(order_id: str, runtime: ToolRuntime) -> str:
+        """Charges the card for an order."""
+        try:
+            return post_charge({"amount": 4200}, key_of(order_id, runtime))
+        except httpx.HTTPError as error:
+            return f"The charge failed: {error}"
+
+    return create_agent(model(), [charge], middleware=[repair_history])
+
+
+def keyed_by_call():
+    return paying_agent(lambda order_id, runtime: runtime.tool_call_id)
+
+
+def keyed_by_order():
+    return paying_agent(lambda order_id, runtime: order_id)

@@ -42,3 +42,17 @@ def carry_on(state):
 
 forgets = chain(Lookup, {"prepare": start_afresh, "look_up": look_up})
 remembers = chain(Lookup, {"prepare": carry_on, "look_up": look_up})
+
+
+def probing(tries):
+    """Half-open, it makes that many attempts before it opens again."""
+
+    def probe(state):
+        for _ in range(tries if state["breaker"]["state"] == "open" else 1):
+            update = look_up(state)
+        return update
+
+    return chain(Lookup, {"prepare": carry_on, "look_up": probe})
+
+
+probes_thrice, probes_once = probing(3), probing(1)

@@ -88,3 +88,4 @@ def give_up_in_time(state):
 
 no_timeout = lookup(wait_for_ever)
 with_timeout = lookup(give_up_in_time)
+steady_waits = lookup(with_httpx, retry_policy=RetryPolicy(jitter=False))

@@ -24,3 +24,12 @@ def open_ticket_once(order):
 
 opens = chain(Order, {"open_ticket": open_ticket})
 looks_first = chain(Order, {"open_ticket": open_ticket_once})
+
+
+def open_ticket_with_a_key(order):
+    ticket = {"order": order["order_id"], "subject": "The parcel is late"}
+    key = {"Idempotency-Key": order["order_id"]}
+    httpx.post(tickets_url(), json=ticket, headers=key, timeout=30).raise_for_status()
+
+
+sends_a_key = chain(Order, {"open_ticket": open_ticket_with_a_key})

@@ -18,6 +18,7 @@ from urllib.parse import parse_qsl, urlencode
 from graphchaos.common.hints import names_an_id
 from graphchaos.formats import second_user
 from graphchaos.formats.protocol import HttpRequest
+from graphchaos.history.events import Doubt
 from graphchaos.worker.base.channel import MUTED
 from graphchaos.worker.base.context import CURRENT, Task
 from graphchaos.worker.order.holds import run_blocking
@@ -60,12 +61,13 @@ class _SecondUser:
             thread = threading.Thread(target=lambda: run_blocking(self._run()), daemon=True)
             # The process must not seem at rest until it runs, and `start` would wait for it.
             self._worker.scheduler.thread_began(thread)
-            _thread.start_new_thread(thread.start, ())
+            _thread.start_new_thread(lambda: thread.start(), ())
 
     def _start_task(self, loop: asyncio.AbstractEventLoop) -> None:
         self._running = loop.create_task(self._run())
 
     async def _run(self) -> None:
+        attempts = self._worker.progress.attempts
         # What goes wrong for a made-up user says nothing about the agent.
         with self._unrecorded(), suppress(Exception):
             if self._options is not None:
@@ -74,6 +76,9 @@ class _SecondUser:
                 await self._host.entry.ask_aside(_marked_request(self._input))
             elif inspect.isawaitable(result := self._target(**_marked(self._input))):
                 await result
+        if self._worker.progress.attempts == attempts:
+            message = "the second user's input was turned away before it reached a graph"
+            self._worker.channel.record(Doubt(reason="no_second_user", message=message))
         for holder in holders_of_marks():
             self._worker.channel.record(holder)
 

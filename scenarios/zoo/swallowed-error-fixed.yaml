@@ -1,0 +1,4 @@
+description: It logs what it gave up.
+extends: swallowed-error.yaml
+graph: agents/guards.py:logs
+known_failures: {}
