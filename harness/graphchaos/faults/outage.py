@@ -119,7 +119,7 @@ def _of_reads(survey: Survey) -> Iterator[tuple[Arrival, dict[str, Any]]]:
 
 
 def _sibling_effect(survey: Survey, failing: events.Request) -> Hang | None:
-    """Holds the reply of a branch that would finish first, so that the failure finds it still waiting."""
+    """Holds the reply of a branch that would finish first, so that the failure finds it waiting."""
     history = survey.history
     if not any(ready.invoke == "async" for ready in history.of(events.ProcessReady)):
         return None
