@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 
 from graphchaos_reports.folder import Record, SavedRun
+from graphchaos_reports.selection import scenarios_in_turn
 from graphchaos_reports.timeline import DAMAGE
 
 _MOST_TRIALS = 18
@@ -41,7 +42,9 @@ def breaker_trials(run: SavedRun) -> tuple[list[BreakerTrial], int]:
             chosen.append(max(observed, key=lambda trial: (_trips(trial), not trial["baseline"])))
     # Where no breaker tripped, every line is flat.
     chosen = [trial for trial in chosen if _trips(trial)] or chosen[:3]
-    shown = [_read(run, trial) for trial in chosen[:_MOST_TRIALS]]
+    most_trips_first = sorted(chosen, key=lambda trial: -_trips(trial))
+    kept = {trial["id"] for trial in scenarios_in_turn(most_trips_first)[:_MOST_TRIALS]}
+    shown = [_read(run, trial) for trial in most_trips_first if trial["id"] in kept]
     return shown, len(chosen) - len(shown)
 
 
@@ -98,7 +101,7 @@ def _windows(events: list[Record], trial: Record, service: str) -> list[tuple[fl
         fired = [event["t"] for event in own if event["type"] == "fault"]
         if switches and "times" not in fault and "nth" not in fault:
             windows += zip(switches[::2], [*switches[1::2], None], strict=False)
-        elif fired:  # A counted fault is armed before its first strike, and until its last.
+        elif fired:  # A counted fault is armed from the first request that it hits to the last.
             is_spent = len(fired) >= (fault.get("times") or math.inf)
             # With no window to say so, one that spared a later request of its own has ended.
             struck = {event.get("request") for event in own}

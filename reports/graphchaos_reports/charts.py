@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,11 +13,20 @@ from markupsafe import Markup
 from graphchaos_reports import drawing
 from graphchaos_reports.drawing import Bar
 from graphchaos_reports.folder import Record, SavedRun
-from graphchaos_reports.overview import has_outcome
+from graphchaos_reports.overview import has_outcome, state
 from graphchaos_reports.tables import trials_frame
 from graphchaos_reports.words import NOT_OBSERVED, number, plural, seconds
 
-_OUTCOMES = {"recovered": "good", "degraded": "warn", "failed": "bad"}
+_OUTCOMES = {
+    "recovered": "good",
+    "degraded": "warn",
+    "failed": "bad",
+    "with a known failure": "bad",
+    "raised, as allowed": "warn",
+    "inconclusive": "soft",
+    "skipped": "soft",
+}
+_ALWAYS_SHOWN = ("recovered", "degraded", "failed")
 _MOST_GROUPS = 5
 _CHARTED = ("durability", "outcome", "recovery_s", "effects", "duplicates", "lost", "breaker_trips")
 
@@ -38,7 +48,7 @@ def summary_charts(run: SavedRun) -> list[Chart]:
     faulted = frame[pd.Series([has_outcome(trial) for trial in run.trials], dtype=bool)]
     ran = frame[frame["outcome"].notna()]
     return [
-        _outcomes(_by_mode(run, faulted)),
+        _outcomes(run),
         _recovery(_by_mode(run, faulted)),
         _effects(_by_mode(run, ran)),
         _trips(_by_mode(run, ran)),
@@ -54,21 +64,33 @@ def _sum(column: pd.Series[Any]) -> int | None:
     return int(column.sum()) if column.notna().any() else None
 
 
-def _outcomes(modes: Modes) -> Chart:
+def _outcome(trial: Record) -> str | None:
+    """Its verdict comes first, so that the chart agrees with the page's header."""
+    if (verdict := state(trial)) != "pass":
+        return {"fail": "failed", "known": "with a known failure"}.get(verdict, verdict)
+    if not has_outcome(trial):
+        return None
+    return "raised, as allowed" if trial["outcome"] == "failed" else str(trial["outcome"])
+
+
+def _outcomes(run: SavedRun) -> Chart:
     title = "Outcomes"
-    if all(frame.empty for frame in modes.values()):
-        return Chart(title, "Outcomes were not observed: no trial with a fault was judged.")
-    groups, rows = [], []
-    for mode, frame in modes.items():
-        counts = {name: int((frame["outcome"] == name).sum()) for name in _OUTCOMES}
-        each = [Bar(count, f"{count:,} {name}", _OUTCOMES[name]) for name, count in counts.items()]
-        groups.append((mode, each if len(frame) else [Bar(None, NOT_OBSERVED)]))
-        rows.append([mode, *(number(count if len(frame) else None) for count in counts.values())])
+    counts = Counter((trial["durability"], _outcome(trial)) for trial in run.trials)
+    seen = {outcome for _, outcome in counts if outcome}
+    if not seen:
+        return Chart(title, "Outcomes were not observed: no trial had a fault.")
+    names = [name for name in _OUTCOMES if name in seen or name in _ALWAYS_SHOWN]
+    groups = [
+        (mode, [Bar(counts[mode, n], f"{counts[mode, n]:,} {n}", _OUTCOMES[n]) for n in names])
+        for mode in run.modes
+    ]
+    rows = [[mode, *(number(counts[mode, name]) for name in names)] for mode in run.modes]
     note = (
-        "Judged trials with a fault. Degraded: it finished, but a service never answered well "
-        "again. A trial can recover and still fail a check."
+        "Recovered: it finished and passed every check. Degraded: it passed, but some call never "
+        "succeeded. Failed: it failed a check, even if it finished. Passes with no fault are left "
+        "out."
     )
-    return Chart(title, note, drawing.bars(title, groups), ["mode", *_OUTCOMES], rows)
+    return Chart(title, note, drawing.bars(title, groups), ["mode", *names], rows)
 
 
 def _recovery(modes: Modes) -> Chart:
@@ -84,15 +106,18 @@ def _recovery(modes: Modes) -> Chart:
         ]
         for mode, each in times.items()
     ]
-    note = "From the first fault to the end of the turn that recovered, less the time to restart."
-    svg = drawing.spread(title, [(mode, each.tolist()) for mode, each in times.items()])
+    note = (
+        "From the first fault until the agent had finished its turn, whether or not it passed "
+        "the checks. The time to start a new process is not counted."
+    )
+    svg = drawing.histograms(title, [(mode, each.tolist()) for mode, each in times.items()])
     return Chart(title, note, svg, ["mode", "trials", "fastest", "median", "95%", "slowest"], rows)
 
 
 def _effects(modes: Modes) -> Chart:
-    title = "Duplicate and lost effects"
+    title = "Duplicate and lost side effects"
     if all(frame["effects"].isna().all() for frame in modes.values()):
-        return Chart(title, "Effects were not observed: no service that was run has any.")
+        return Chart(title, "Side effects were not observed: no service in this run has any.")
     groups, rows = [], []
     for mode, frame in modes.items():
         applied, extra, lost = (_sum(frame[name]) for name in ("effects", "duplicates", "lost"))
@@ -100,8 +125,8 @@ def _effects(modes: Modes) -> Chart:
         both += [Bar(lost, f"{number(lost)} lost", "warn")]
         groups.append((mode, [Bar(None, NOT_OBSERVED)] if applied is None else both))
         rows.append([mode, *map(number, (frame["effects"].count(), applied, extra, lost))])
-    note = "Summed over all trials, against what each mode does with no faults."
-    headings = ["mode", "trials", "applied", "duplicated", "lost"]
+    note = "Compared with a run with no faults, and summed over all trials."
+    headings = ["mode", "trials", "side effects", "duplicated", "lost"]
     return Chart(title, note, drawing.bars(title, groups), headings, rows)
 
 
@@ -110,14 +135,14 @@ def _trips(modes: Modes) -> Chart:
     trips = {mode: _sum(frame["breaker_trips"]) for mode, frame in modes.items()}
     if all(count is None for count in trips.values()):
         return Chart(
-            title, "Breakers were not observed. A scenario names them in observe.breakers."
+            title, "Breakers were not observed. A scenario names them in `observe.breakers`."
         )
     groups = [
         (mode, [Bar(count, NOT_OBSERVED if count is None else plural(count, "trip"), "warn")])
         for mode, count in trips.items()
     ]
     rows = [[m, number(modes[m]["breaker_trips"].count()), number(n)] for m, n in trips.items()]
-    note = "A trip is a change from closed to open. Summed over all breakers and trials."
+    note = "A circuit breaker trips when it opens. Summed over all breakers and trials."
     return Chart(title, note, drawing.bars(title, groups), ["mode", "trials", "trips"], rows)
 
 
@@ -144,7 +169,7 @@ def _loads(scenario: str, mode: str, trials: list[Record]) -> list[_Load]:
 
 
 def _requests(run: SavedRun) -> Chart:
-    title = "Requests against the baseline"
+    title = "Requests with and without faults"
     loads = [
         load
         for scenario, by_mode in run.grid.items()

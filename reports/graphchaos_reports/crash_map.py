@@ -6,10 +6,10 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from graphchaos_reports.folder import Record
-from graphchaos_reports.words import clip
+from graphchaos_reports.words import clip, ordinal
 
 _SIGNS = {"safe": "✓", "duplicated": "2×", "lost": "∅", "stuck": "■", "inconclusive": "?"}
 _SIGNS |= {"untried": "○"}
@@ -25,9 +25,10 @@ class MapCell:
     id: str
     point: str
     state: str
-    harms: list[str]  # What it struck, such as `create charge on payments`.
+    harms: list[str]  # What was harmed, such as `create charge on payments`.
     trial: str | None  # The one that ran.
     inferred: bool
+    other_mode: str | None = None  # The mode of the trial that ran, if it is not the cell's.
 
     @property
     def sign(self) -> str:
@@ -45,10 +46,6 @@ class MapCell:
     def harm(self) -> str:
         return "; ".join(self.harms)
 
-    @property
-    def words(self) -> str:
-        return f"{self.state}: {self.harm}" if self.harm else self.state
-
 
 @dataclass
 class MapSpan:
@@ -58,16 +55,22 @@ class MapSpan:
     steps: int = 1
 
     @property
-    def cell(self) -> MapCell:
-        """The one to look at, with all that the span's cells struck."""
-        plainest = min(self.cells, key=lambda cell: (cell.inferred, ":applied" not in cell.point))
-        harms = dict.fromkeys(harm for cell in self.cells for harm in cell.harms)
-        return replace(plainest, harms=list(harms))
+    def examples(self) -> list[MapCell]:
+        """Cells that between them show all its harms, each with a timeline of what it says."""
+        chosen: list[MapCell] = []
+        for cell in sorted(self.cells, key=_best_example_first):
+            if not chosen or set(cell.harms).difference(*(each.harms for each in chosen)):
+                chosen.append(cell)
+        return chosen
 
     @property
     def extent(self) -> str:
         first, last = self.cells[0].point, self.cells[-1].point
         return f"from {first} to {last}" if self.cells[1:] else f"at {first}"
+
+
+def _best_example_first(cell: MapCell) -> tuple[int, bool, bool, bool]:
+    return -len(cell.harms), bool(cell.other_mode), cell.inferred, ":applied" not in cell.point
 
 
 @dataclass
@@ -101,6 +104,12 @@ def _rank(cell: MapCell) -> int:
 class CrashMap:
     columns: list[str]
     steps: list[MapStep]
+    lost_replies: list[MapPoint]  # Each is a request, with a cell for each mode.
+
+    @property
+    def modes(self) -> dict[str, int]:
+        """How many columns each mode has."""
+        return Counter(column.partition(" ")[0] for column in self.columns)
 
     @property
     def points(self) -> list[MapPoint]:
@@ -111,13 +120,17 @@ class CrashMap:
         return [cell for point in self.points for cell in point.cells.values()]
 
     @property
-    def spans(self) -> list[MapSpan]:
-        return [span for step in self.steps for span in step.spans.values() if span]
+    def examples(self) -> list[MapCell]:
+        """The cells that show before the single points are opened."""
+        spans = (span for step in self.steps for span in step.spans.values() if span)
+        replies = (cell for request in self.lost_replies for cell in request.cells.values())
+        return [*(cell for span in spans for cell in span.examples), *replies]
 
     @property
     def legend(self) -> list[MapCell]:
-        by_state = itertools.groupby(sorted(self.cells, key=_rank), lambda cell: cell.state)
-        return [MapSpan(list(cells)).cell for _, cells in by_state]
+        """One cell of each state."""
+        cells = sorted([*self.cells, *self.examples], key=_rank)
+        return list({cell.state: cell for cell in cells}.values())
 
 
 def as_written(trials: Iterable[Record], scenario: str) -> Record | None:
@@ -136,15 +149,19 @@ def crash_map(
         if step := _begins(row, effects) or (None if steps else MapStep("other", "the input")):
             steps.append(step)
         point = row["point"] + (f" #{row['nth']}" if row["nth"] > 1 else "")
-        cells = {
-            column: _cell(f"{name}-{number}-{index}", point, row["cells"][column], trials, effects)
-            for index, column in enumerate(columns)
-            if column in row["cells"]
-        }
+        cells = _cells(f"{name}-{number}", point, row, columns, trials, effects)
         steps[-1].points.append(MapPoint(point, cells))
     for column in columns:
         _join(steps, column)
-    return CrashMap(columns, steps)
+    replies = []
+    for number, row in enumerate(sorted(exploration.get("lost_replies", ()), key=effects.place)):
+        request = effects.of_request(row["service"], row["nth"])
+        cells = _cells(f"{name}-reply{number}", request or "", row, row["cells"], trials, effects)
+        # A read whose reply was lost is worth a row only if that did harm.
+        if request or any(cell.is_harm for cell in cells.values()):
+            label = request or f"the {ordinal(row['nth'])} request to {row['service']}"
+            replies.append(MapPoint(label, cells))
+    return CrashMap(columns, steps, replies)
 
 
 class _Effects:
@@ -159,10 +176,19 @@ class _Effects:
             self.by_sender[effect.get("service"), senders.get(request)].append(operation)
         for point in (event for event in events if event["type"] == "point"):
             seen[name := str(point.get("name"))] += 1
-            if name.endswith(":applied") and point.get("request") is not None:
+            if name.endswith((":received", ":applied")) and point.get("request") is not None:
                 self.at[name, seen[name]] = by_request[point["request"]]
 
-    def struck_by(self, finding: Record) -> str:
+    def of_request(self, service: str, nth: int) -> str | None:
+        operations = self.at.get((f"{service}:received", nth))
+        return _on(operations, service) if operations else None
+
+    def place(self, row: Record) -> int:
+        """Of a lost reply's request, in the order of the run."""
+        points, received = list(self.at), (f"{row['service']}:received", row["nth"])
+        return points.index(received) if received in self.at else len(points)
+
+    def harmed_by(self, finding: Record) -> str:
         if not finding["service"]:
             return str(finding["check"])
         known = self.by_sender[finding["service"], finding["node"]]
@@ -189,22 +215,43 @@ def _begins(row: Record, effects: _Effects) -> MapStep | None:
     return None
 
 
-def _cell(
-    id: str, point: str, saved: Record, trials: Mapping[str, Record], effects: _Effects
-) -> MapCell:
-    trial = trials.get(saved["trial"], {})
-    findings = trial.get("findings") or []
+def _cells(
+    id: str,
+    point: str,
+    row: Record,
+    columns: Iterable[str],
+    trials: Mapping[str, Record],
+    effects: _Effects,
+) -> dict[str, MapCell]:
+    cells = {}
+    for index, column in enumerate(columns):
+        if saved := row["cells"].get(column):
+            trial = trials.get(saved["trial"], {})
+            ran = trial.get("same_as") or saved["trial"]
+            mode = trials.get(ran, {}).get("durability")
+            cells[column] = MapCell(
+                f"{id}-{index}",
+                point,
+                saved["state"],
+                [] if saved["state"] == "stuck" else _harms(trial.get("findings") or [], effects),
+                ran,
+                inferred=ran != saved["trial"] or "implied" in saved,
+                other_mode=None if mode == column.partition(" ")[0] else mode,
+            )
+    return cells
+
+
+def _harms(findings: list[Record], effects: _Effects) -> list[str]:
     # A count or a state that is wrong follows from what a node did to a service.
     roots = [each for each in findings if each["service"]] or findings
-    struck = dict.fromkeys(map(effects.struck_by, roots if saved["state"] != "stuck" else ()))
-    harms = [harm for harm in struck if not any(each.endswith(f" on {harm}") for each in struck)]
-    ran = trial.get("same_as")
-    return MapCell(id, point, saved["state"], harms, ran or saved["trial"], bool(ran))
+    harms = dict.fromkeys(map(effects.harmed_by, roots))
+    return [harm for harm in harms if not any(each.endswith(f" on {harm}") for each in harms)]
 
 
 def _join(steps: list[MapStep], column: str) -> None:
-    def fate(step: MapStep) -> frozenset[str]:
-        return frozenset(cell.state for cell in step.worst(column))
+    def fate(step: MapStep) -> tuple[set[str], set[str]]:
+        cells = step.worst(column)
+        return {cell.state for cell in cells}, {harm for cell in cells for harm in cell.harms}
 
     for _, group in itertools.groupby(steps, fate):
         alike = list(group)

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 import matplotlib
 from markupsafe import Markup, escape
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
@@ -23,7 +22,6 @@ from graphchaos_reports.words import NOT_OBSERVED, clip, printable, seconds
 _WIDTH = 330
 _LINE = 18
 _GAP = 9
-_MOST_DOTS = 30
 # Matplotlib takes only real colours, so each variable has a stand-in that is replaced afterwards.
 _VARIABLES = ("ink", "soft", "line", "good", "bad", "warn", "accent")
 _COLOURS = {name: f"#0102{index:02x}" for index, name in enumerate(_VARIABLES)}
@@ -65,8 +63,8 @@ def bars(title: str, groups: Sequence[tuple[str, Sequence[Bar]]]) -> Markup:
         return canvas.svg(title)
 
 
-def spread(title: str, groups: Sequence[tuple[str, Sequence[float]]]) -> Markup:
-    """Seconds on a log axis: a dot for each, or a histogram where there are many."""
+def histograms(title: str, groups: Sequence[tuple[str, Sequence[float]]]) -> Markup:
+    """Seconds on a log axis. All groups share both scales, so that they can be compared."""
     logs = [[math.log10(max(value, 0.001)) for value in values] for _, values in groups]
     low = math.floor(min(min(each) for each in logs if each))
     high = max(math.ceil(max(max(each) for each in logs if each)), low + 1)
@@ -76,10 +74,15 @@ def spread(title: str, groups: Sequence[tuple[str, Sequence[float]]]) -> Markup:
     def place(log: float) -> float:
         return left + (right - left) * (log - low) / (high - low)
 
-    with _Canvas(bottom + 10 + _LINE) as canvas:
-        canvas.text(
-            (left + right) / 2, bottom + _LINE, "time, on a logarithmic scale", "soft", "center"
-        )
+    bins = [Counter(place(log) // 6 * 6 for log in each) for each in logs]
+    tallest = max(count for each in bins for count in each.values())
+    key = (
+        "Across: time, on a logarithmic scale",
+        f"Height: trials (the tallest bar is {tallest:,})",
+    )
+    with _Canvas(bottom + 10 + _LINE * len(key)) as canvas:
+        for line, text in enumerate(key, 1):
+            canvas.text(left, bottom + _LINE * line, text, "soft")
         ticks = range(low, high + 1, 1 + (high - low) // 5)
         for tick in ticks:
             canvas.text(
@@ -89,14 +92,17 @@ def spread(title: str, groups: Sequence[tuple[str, Sequence[float]]]) -> Markup:
                 "soft",
                 "center",
             )
-        for index, ((label, values), each) in enumerate(zip(groups, logs, strict=True)):
-            base, xs = row * index + 42, [place(log) for log in each]
+        for index, ((label, values), counts) in enumerate(zip(groups, bins, strict=True)):
+            base = row * index + 42
             canvas.text(0, base - 33, label)
             canvas.text(50, base - 33, _spread_in_words(sorted(values)), "soft")
             axis = [[(place(tick), base), (place(tick), base + 4)] for tick in ticks]
             axis.append([(left, base), (right, base)])
             canvas.axes.add_collection(LineCollection(axis, colors=_COLOURS["line"], linewidths=1))
-            _draw_values(canvas.axes, xs, base)
+            tops = {x: base - max(22 * count / tallest, 2) for x, count in counts.items()}
+            shapes = [[(x, base), (x + 5, base), (x + 5, y), (x, y)] for x, y in tops.items()]
+            colour = _COLOURS["accent"]
+            canvas.axes.add_collection(PolyCollection(shapes, facecolors=colour, linewidths=0))
         return canvas.svg(title)
 
 
@@ -105,18 +111,6 @@ def _spread_in_words(values: list[float]) -> str:
         return seconds(values[0]) if values else NOT_OBSERVED
     median = (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
     return f"median {seconds(median)}, slowest {seconds(values[-1])}"
-
-
-def _draw_values(axes: Axes, xs: list[float], base: float) -> None:
-    colour = _COLOURS["accent"]
-    if len(xs) <= _MOST_DOTS:
-        ys = [base - 5 - 4 * (index % 3) for index in range(len(xs))]
-        axes.plot(xs, ys, "o", color=colour, markersize=6, markeredgewidth=0, alpha=0.75)
-        return
-    bins = Counter(x // 6 * 6 for x in xs)
-    tops = {x: base - max(22 * count / max(bins.values()), 2) for x, count in bins.items()}
-    shapes = [[(x, base), (x + 5, base), (x + 5, top), (x, top)] for x, top in tops.items()]
-    axes.add_collection(PolyCollection(shapes, facecolors=colour, linewidths=0))
 
 
 class _Canvas:

@@ -9,12 +9,11 @@ from graphchaos_reports import drawing
 from graphchaos_reports.charts import Chart
 from graphchaos_reports.drawing import Bar
 from graphchaos_reports.folder import Record, SavedRun
-from graphchaos_reports.overview import state
+from graphchaos_reports.recommendation import has_passed
 from graphchaos_reports.tables import total
 from graphchaos_reports.words import NOT_OBSERVED, number, plural, seconds
 
-# At equal writes async is the cheaper, since the graph does not wait for them.
-_CHEAPEST_FIRST = ("exit", "async", "sync")
+_MODES = ("sync", "async", "exit")
 
 
 @dataclass
@@ -32,13 +31,6 @@ class ModeCost:
     scenario: str
     modes: list[ModePrice]
     compared: int  # How many sets of faults were judged in every mode.
-    killed: bool
-
-    @property
-    def cheapest(self) -> str | None:
-        passed = [each for each in self.modes if each.passed]
-        passed.sort(key=lambda each: (each.writes or 0, _CHEAPEST_FIRST.index(each.mode)))
-        return passed[0].mode if passed else None
 
     def saved(self, mode: ModePrice) -> tuple[float | None, float | None]:
         """Task runs and seconds, against the mode that redid the most."""
@@ -52,7 +44,6 @@ class ModeCost:
 
 @dataclass
 class Durability:
-    conclusion: str
     charts: list[Chart]
     prices: list[ModeCost]
 
@@ -70,31 +61,24 @@ def durability(run: SavedRun) -> Durability | None:
     whole = _summed(alike[modes], modes)
     scope = plural(len(alike[modes]), "scenario")
     charts = [_writes_chart(whole, scope), _redone_chart(whole)] if modes else []
-    return Durability(_conclusion(found), charts, found)
+    return Durability(charts, found)
 
 
 def prices(run: SavedRun) -> list[ModeCost]:
-    untried = {
-        (exploration["scenario"], entry.partition(":")[0])
-        for exploration in run.results["explorations"]
-        for entry in exploration["untried"]
-    }
-    whole = run.results["complete"] and not run.results["shard"] and not run.results["problems"]
     found = []
     for scenario, by_mode in run.grid.items():
-        judged = {mode: _judged(by_mode[mode]) for mode in by_mode if mode in _CHEAPEST_FIRST}
+        judged = {mode: _judged(by_mode[mode]) for mode in by_mode if mode in _MODES}
         if not judged:
             continue
         shared = set.intersection(*map(set, judged.values()))
         modes = []
         for mode, by_faults in judged.items():
             trials, alike = by_mode[mode], [by_faults[faults] for faults in shared]
-            passed = all(state(trial) == "pass" for trial in trials)
             baseline = [t for t in trials if t["baseline"] and t["outcome"] == "recovered"]
             modes.append(
                 ModePrice(
                     mode,
-                    whole and passed and (scenario, mode) not in untried,
+                    has_passed(run, scenario, mode),
                     *(
                         total(t[key] for t in baseline)
                         for key in ("checkpoint_writes", "checkpoint_s")
@@ -102,8 +86,7 @@ def prices(run: SavedRun) -> list[ModeCost]:
                     *(total(t[key] for t in alike) for key in ("redone", "redone_s")),
                 )
             )
-        killed = any(trial["kills"] for trials in by_mode.values() for trial in trials)
-        found.append(ModeCost(scenario, modes, len(shared), killed))
+        found.append(ModeCost(scenario, modes, len(shared)))
     return found
 
 
@@ -131,19 +114,7 @@ def _summed(found: list[ModeCost], modes: tuple[str, ...]) -> ModeCost:
             )
         )
     compared = sum(price.compared for price in found)
-    return ModeCost("", summed, compared, any(price.killed for price in found))
-
-
-def _conclusion(found: list[ModeCost]) -> str:
-    whole = _summed(found, _CHEAPEST_FIRST)
-    what = "" if len(found) == 1 else f" all {len(found):,} scenarios"
-    if whole.cheapest is None:
-        return f"No mode was shown to pass{what}."
-    advice = f"The cheapest mode that passed{what} is {whole.cheapest}"
-    unkilled = sum(not price.killed for price in found)
-    if unkilled == len(found):
-        return f"Nothing was killed, so this run cannot say which mode survives a crash. {advice}."
-    return advice + (f", but nothing was killed in {unkilled:,} of them." if unkilled else ".")
+    return ModeCost("", summed, compared)
 
 
 def _with_time(count: float | None, noun: str, time: float | None) -> str:
@@ -153,7 +124,7 @@ def _with_time(count: float | None, noun: str, time: float | None) -> str:
 
 
 def _writes_chart(whole: ModeCost, scope: str) -> Chart:
-    title = "Paid: checkpoint writes"
+    title = "Cost: checkpoint writes"
     groups = [
         (m.mode, [Bar(m.writes, _with_time(m.writes, "writes", m.write_s))]) for m in whole.modes
     ]
@@ -163,19 +134,19 @@ def _writes_chart(whole: ModeCost, scope: str) -> Chart:
 
 
 def _redone_chart(whole: ModeCost) -> Chart:
-    title, groups, rows = "Saved: work not redone", [], []
+    title, groups, rows = "Benefit: less work to redo", [], []
     if not whole.compared:
-        return Chart(title, "Redone work was not observed: no fault was judged in every mode.")
+        return Chart(title, "Redone work was not observed: no fault was tried in every mode.")
     for each in whole.modes:
         runs, time = whole.saved(each)
-        redone = Bar(each.redone, _with_time(each.redone, "redone", each.redone_s), "warn")
-        groups.append((each.mode, [redone, Bar(runs, _with_time(runs, "saved", time), "good")]))
+        redone = Bar(each.redone, _with_time(each.redone, "ran again", each.redone_s), "warn")
+        groups.append((each.mode, [redone, Bar(runs, _with_time(runs, "avoided", time), "good")]))
         rows.append(
             [each.mode, number(each.redone), seconds(each.redone_s), number(runs), seconds(time)]
         )
     note = (
         f"Finished tasks that ran again, in the {plural(whole.compared, 'trial')} that every mode "
-        "had in common. Saved is against the mode that redid the most."
+        "had in common. Avoided is the difference from the mode that redid the most."
     )
-    headings = ["mode", "redone", "time", "saved", "time"]
+    headings = ["mode", "ran again", "time", "avoided", "time"]
     return Chart(title, note, drawing.bars(title, groups), headings, rows)

@@ -66,6 +66,9 @@ class SavedRun:
         self.trials: list[Record] = self.results["trials"]
         self.by_id = {trial["id"]: trial for trial in self.trials}
         self.excerpts: list[Record] = self.results.get("excerpts", [])
+        self.descriptions: dict[str, str] = {
+            each["name"]: each.get("description", "") for each in self.results["scenarios"]
+        }
         self.comparison: Record | None = self.results["comparison"]
         self.verdict: str = (self.comparison or self.results)["verdict"]
         # Scenario → mode → trials.

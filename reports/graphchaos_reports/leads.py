@@ -2,30 +2,46 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from graphchaos_reports.folder import Record
 from graphchaos_reports.remarks import fault_kind
-from graphchaos_reports.words import clip, short_path
+from graphchaos_reports.words import clip, listed, plural, short_path
 
 _HARMS = {
     "no_duplicate_effects": "{who} repeated a side effect on {service}",
-    "no_lost_effects": "a side effect of {who} on {service} was lost in silence",
+    "no_lost_effects": "a side effect of {who} on {service} never happened, and no error said so",
     "no_changed_effects": "{who} sent {service} something other than it should have",
 }
 _MOST_SENTENCE_CHARS = 160
+_MOST_KINDS = 3
 
 
-def sentence(finding: Record, trial: Record) -> str:
-    """What happened, and to whom."""
-    fired = [fault for fault in trial["faults"] if fault.get("fired", 1)]
-    when = f"After {fault_kind(fired)}" if fired else "With no fault at all"
+def sentence(finding: Record, *trials: Record) -> str:
+    """What happened, and to whom, after the kinds of fault that these trials had."""
+    when = _when(trials)
     if finding["check"] in _HARMS and finding["service"]:
         who = finding["node"] or "the agent"
         return f"{when}, {_HARMS[finding['check']].format(who=who, service=finding['service'])}."
     what = clip(finding["message"].partition("\n")[0].rstrip("."), _MOST_SENTENCE_CHARS)
     return f"{when}, {what}{'' if what.endswith('…') else '.'}"
+
+
+def trigger(trial: Record) -> str:
+    """The kind of its faults that fired. Empty if none did."""
+    fired = [fault for fault in trial["faults"] if fault.get("fired", 1)]
+    return fault_kind(fired) if fired else ""
+
+
+def _when(trials: Iterable[Record]) -> str:
+    kinds = [kind for kind, _ in Counter(map(trigger, trials)).most_common()]
+    if "" in kinds:
+        return "With no fault at all"
+    if others := kinds[_MOST_KINDS:]:
+        kinds[_MOST_KINDS:] = [plural(len(others), "other fault")]
+    return f"After {listed(kinds, 'or')}"
 
 
 def says_it_all(finding: Record, trial: Record) -> bool:

@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass, field
 
 from graphchaos_reports.folder import Record
-from graphchaos_reports.words import clip, clip_middle, seconds, short_path
+from graphchaos_reports.words import clip, clip_middle, ordinal, seconds, short_path
 
 # Lanes. These cannot be mistaken for a service, whose name has no brackets.
 PROCESSES, NODES, CHECKPOINTS = "(processes)", "(nodes)", "(checkpoints)"
@@ -17,6 +17,8 @@ _TURNS = {
     "answer": "process {process} answers the stored interrupt",
     "resume": "process {process} resumes the thread",
     "scratch": "process {process} finds no checkpoint, and starts turn {turn} from scratch",
+    "unanswered": "process {process} resumes the thread with no answer",
+    "rewind": "turn {turn} runs again from an earlier checkpoint",
     "again": "{call} is sent again",
     "redelivery": "{call} is delivered a second time",
 }
@@ -78,6 +80,11 @@ def _of_process(event: Record) -> Row | None:
             state = json.dumps(event["state"], ensure_ascii=False)
             how = f"is answered with {event['status']}" if event.get("status") else "returns"
             return Row(PROCESSES, f"{turn} {how}", detail=clip(state, 2000))
+        case "turn_cancelled":
+            return Row(PROCESSES, "the caller cancels the run")
+        case "turn_abandoned":
+            which = "the same input again" if event["sent_again"] else "the next input"
+            return Row(PROCESSES, f"the caller leaves {turn} unfinished, and sends {which}")
         case "trial_ended" if event["timed_out"]:
             return Row(PROCESSES, "the trial's time is up", "error")
         case "doubt":
@@ -124,6 +131,10 @@ def _of_graph(event: Record) -> Row | None:
             return Row(NODES, text, detail=entries if len(text) > _MOST_TEXT_CHARS else "")
         case "interrupted":
             return Row(NODES, f"{event['node']} asks for an answer")
+        case "answered":
+            return _answer(event, f"the caller gives {event['node']}")
+        case "answer_read":
+            return _answer(event, f"in {event['node']}, interrupt() returns")
         case "write" if event["error"]:
             return Row(CHECKPOINTS, f"{event['name']} fails: {event['error']}", "error")
         case "write":
@@ -131,6 +142,19 @@ def _of_graph(event: Record) -> Row | None:
         case "point":
             return Row(NODES, f"{event['name']} is reached", "quiet")
     return None
+
+
+def _answer(event: Record, action: str) -> Row:
+    """A history has only an answer's place in the scenario, which must not read as its value."""
+    which = "an answer that is not in the scenario"
+    if event["answer"] is not None:
+        which = f"the scenario's {ordinal(event['answer'] + 1)} answer"
+    detail = (
+        f"The question: {json.dumps(event['question'], ensure_ascii=False)}\n\n"
+        "The answer's value is not saved, since it may be a secret. The scenario's answers are "
+        "counted through answer_script, and then answers."
+    )
+    return Row(NODES, f"{action} {which}", detail=detail)
 
 
 def _of_service(event: Record, requests: dict[int, Record]) -> Row | None:
@@ -165,7 +189,7 @@ def _of_fault(event: Record) -> Row | None:
         case "fault":
             return Row(_lane(event["service"]), f"fault: {event['label']}", "fault")
         case "window":
-            text = f"the fault on {event['service']} is {'armed' if event['open'] else 'lifted'}"
+            text = f"the {event['service']} fault is turned {'on' if event['open'] else 'off'}"
             return Row(_lane(event["service"]), text, "quiet")
         case "signal":
             when = f"at {event['point']}" if event["point"] else "after the grace period"
@@ -191,7 +215,7 @@ def _response(response: Record, service: str) -> Row:
     notes = [f"{service} replies {response['status']}"]
     if response["retry_after_s"] is not None:
         notes.append(f"Retry-After {seconds(response['retry_after_s'])}")
-    notes += [f"spoiled: {response['spoiled']}"] if response["spoiled"] else []
-    notes += ["stored for its idempotency key"] if response["replayed"] else []
+    notes += [f"corrupted: {response['spoiled']}"] if response["spoiled"] else []
+    notes += ["repeating its reply to that idempotency key"] if response["replayed"] else []
     failed = response["status"] >= 400 or response["spoiled"]
     return Row(service, ", ".join(notes), "error" if failed else "plain", response["body"])

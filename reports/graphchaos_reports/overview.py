@@ -34,6 +34,17 @@ class Group:
 
 
 @dataclass
+class Trigger(Group):
+    """The trials of one cause that had the same kind of fault."""
+
+    kind: str
+
+    @property
+    def is_crash(self) -> bool:
+        return any(trial["kills"] for trial in self.trials)
+
+
+@dataclass
 class CauseCard(Group):
     finding: Record
     replay: str | None
@@ -42,12 +53,21 @@ class CauseCard(Group):
 
     @property
     def sentence(self) -> str:
-        return leads.sentence(self.finding, self.trial)
+        return leads.sentence(self.finding, *self.trials)
 
     @property
     def details(self) -> str:
         """The message, unless the sentence holds it."""
         return "" if leads.says_it_all(self.finding, self.trial) else str(self.finding["message"])
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        """The first is that of the trial whose finding is shown."""
+        found: dict[str, Trigger] = {}
+        for trial in self.trials:
+            kind = leads.trigger(trial) or "no fault"
+            found.setdefault(kind, Trigger([], kind)).trials.append(trial)
+        return list(found.values())
 
     @property
     def kinds(self) -> list[tuple[str, str]]:
@@ -178,6 +198,17 @@ def mode_results(run: SavedRun) -> dict[str, dict[str, ModeResult]]:
     return {scenario: table[scenario] for scenario in sorted(table, key=rank)}
 
 
+def mode_totals(run: SavedRun) -> dict[str, ModeResult]:
+    """Each mode's worst result over all scenarios, and how many trials had it."""
+    totals = {}
+    for mode in run.modes:
+        trials = [trial for trial in run.trials if trial["durability"] == mode]
+        worst = _mode_result(trials)
+        count = sum(state(trial) == worst.state for trial in trials)
+        totals[mode] = ModeResult(worst.state, f"{count:,} of {len(trials):,}", worst.trial)
+    return totals
+
+
 def _mode_result(trials: list[Record]) -> ModeResult:
     states = list(map(state, trials))
     worst = next(s for s in ("fail", "inconclusive", "known", "skipped", "pass") if s in states)
@@ -192,11 +223,13 @@ def trial_notes(trial: Record) -> list[str]:
     notes = ["inferred"] if trial.get("same_as") else []
     if has_outcome(trial):
         took = "" if trial["recovery_s"] is None else f" in {seconds(trial['recovery_s'])}"
-        notes.append(trial["outcome"] + took)
+        # A run that charged twice came to an end, but nobody would say that it recovered.
+        is_harmed = trial["findings"] and trial["outcome"] == "recovered"
+        notes.append(("finished" if is_harmed else trial["outcome"]) + took)
     for counts, noun in (
         (trial["duplicates"], "duplicate"),
         (trial["lost"], "lost effect"),
-        (trial["breaker_trips"] or {}, "trip"),
+        (trial["breaker_trips"] or {}, "breaker trip"),
     ):
         notes += [plural(sum(counts.values()), noun)] if any(counts.values()) else []
     return notes + (["restarted from scratch"] if trial["restarts_from_scratch"] else [])

@@ -15,10 +15,29 @@ from graphchaos_reports.words import clip, plural
 _MOST_NAMES = 8
 _MOST_SCENARIOS = 3
 _KINDS = {
-    "status": "an error reply",
+    "cancel": "a cancelled run",
+    "checkpoint_error": "a failed checkpoint write",
+    "corrupt": "a corrupt reply",
+    "deploy": "a deploy",
+    "diverge": "a different model reply",
+    "down": "a refused connection",
     "kill": "a kill",
-    "second_worker": "a second worker",
+    "latency": "a slow reply",
+    "locked": "a locked database",
+    "next_input": "a new message in place of an answer",
     "order": "another order",
+    "outage": "an outage",
+    "quota": "a rate limit",
+    "redeliver": "a redelivered input",
+    "resend": "a double submit",
+    "reset": "a connection reset",
+    "restart": "a service restart",
+    "resume": "a resume with no answer",
+    "rewind": "a rewind",
+    "second_worker": "a second worker",
+    "status": "an error reply",
+    "timeout": "a timeout",
+    "toxic": "a network fault",
 }
 
 
@@ -49,10 +68,10 @@ def tallies(trials: Sequence[Record]) -> list[Tally]:
     several = len({trial["scenario"] for trial in trials}) > 1
     found = []
     if degraded := [trial for trial in judged if trial["outcome"] == "degraded"]:
-        lines = _counted(degraded, "dropped", "went without", several)
+        lines = _counted(degraded, "dropped", "finished without a successful", several)
         found.append(Tally(f"{plural(len(degraded), 'trial')} ended degraded", lines))
     if extra := [trial for trial in judged if trial.get("extra")]:
-        title = f"{plural(len(extra), 'trial')} had extra effects, which are no finding"
+        title = f"{plural(len(extra), 'trial')} had extra side effects that fail no check"
         found.append(Tally(title, _counted(extra, "extra", "had", several)))
     return found
 
@@ -95,10 +114,14 @@ def fault_kind(faults: Iterable[Record]) -> str:
     return " and ".join(sorted(set(map(_kind, faults)))) or "no fault"
 
 
+def is_lost_reply(fault: Record) -> bool:
+    return fault["type"] in ("reset", "timeout") and fault.get("stage") == "applied"
+
+
 def _kind(fault: Record) -> str:
     if fault["type"] == "kill" and fault.get("signal") == "TERM":
         return "a SIGTERM"
-    if fault["type"] in ("reset", "timeout") and fault.get("stage") == "applied":
+    if is_lost_reply(fault):
         return "a lost reply"
     return _KINDS.get(fault["type"], f"the fault {fault['type']}")
 

@@ -1,4 +1,4 @@
-"""What a verdict covers: the faults that struck, the clock, and what was not reached."""
+"""What a verdict covers: the faults that were injected, the clock, and what was not reached."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def injected(run: SavedRun) -> str:
         for kind, _ in (ran + inferred).most_common()
     ]
     if not parts:
-        return "Nothing. No fault struck, so this run says nothing about recovery."
+        return "Nothing. No fault fired, so this run says nothing about recovery."
     more = f", and {plural(len(parts) - _MOST_KINDS, 'other kind')}" if parts[_MOST_KINDS:] else ""
     text = ", ".join(parts[:_MOST_KINDS]) + more
     unkilled = "" if any(trial["kills"] for trial in run.trials) else " Nothing was killed."
@@ -35,9 +35,9 @@ def clock(run: SavedRun) -> str:
     in_a_worker = (each for each in scenarios if each["modes"] != ["own"] or each.get("entry"))
     fast = sum(each["clock"] == "fast" for each in in_a_worker)
     if not fast:
-        return "Real."
+        return "Real time."
     where = "" if fast == len(scenarios) else f" in {fast:,} of {len(scenarios):,} scenarios"
-    return f"Fast{where}: the agent's waits were skipped, and times are on its clock."
+    return f"Fast{where}: the agent's waits were skipped, but the times shown include them."
 
 
 def not_reached(run: SavedRun) -> list[str]:

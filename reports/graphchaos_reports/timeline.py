@@ -16,6 +16,17 @@ _MOST_ROWS = 400
 _MOST_DETAIL_CHARS = 120_000
 _MOST_SERVICE_LANES = 5
 _SHARED_LANE = "(others)"
+_MARKS = {
+    "plain": "event",
+    "quiet": "minor event",
+    "effect": "side effect",
+    "duplicate": "repeated side effect",
+    "fault": "injected fault",
+    "kill": "signal to the process",
+    "error": "error",
+    "busy": "in progress",
+    "proof": "evidence for a finding",
+}
 
 
 @dataclass
@@ -23,6 +34,13 @@ class Timeline:
     lanes: list[str] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def key(self) -> dict[str, str]:
+        """What each of its marks means."""
+        used = {row.kind for row in self.rows} | {"proof" for row in self.rows if row.proof}
+        used |= {"busy" for row in self.rows if row.busy}
+        return {mark: meaning for mark, meaning in _MARKS.items() if mark in used}
 
 
 def timeline(run: SavedRun, trial: Record) -> Timeline:

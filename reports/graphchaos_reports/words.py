@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 
 NOT_OBSERVED = "not observed"
 # What XML forbids, what UTF-8 cannot encode, and what would reorder the text around it.
@@ -43,6 +44,16 @@ def seconds(value: float | None) -> str:
 
 def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}" + ("" if count == 1 else "s")
+
+
+def listed(items: Sequence[str], conjunction: str) -> str:
+    """Such as `a, b and c`."""
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if items[1:] else "".join(items)
+
+
+def ordinal(count: int) -> str:
+    endings = {} if 11 <= count % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}
+    return f"{count:,}{endings.get(count % 10, 'th')}"
 
 
 def short_path(path: str | os.PathLike[str]) -> str:

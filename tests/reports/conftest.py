@@ -1,4 +1,4 @@
-"""Three real runs, made once for all workers, and a browser to open their reports in."""
+"""Real runs, made once for all workers, and a browser to open their reports in."""
 
 import fcntl
 import json
@@ -130,6 +130,13 @@ def failing(tmp_path_factory):
 def exploration(tmp_path_factory):
     arguments = ("explore", "checkout.yaml", "--only", "kill")
     return run_once(tmp_path_factory, "exploration", 1, {"checkout": CHECKOUT}, *arguments)
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """A search of an agent with an approval, two effects and a retry."""
+    arguments = ("explore", REPO / "scenarios" / "checkout.yaml", "--only", "kill,reset")
+    return run_once(tmp_path_factory, "shop", 1, {}, *arguments)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """The report as its reader meets it."""
 
+import html
+
 import pytest
 from playwright.sync_api import expect
 
@@ -84,8 +86,10 @@ def test_an_exploration_shows_the_cause_the_map_and_the_unsafe_node(visit, explo
         expect(page.locator(first_screen)).to_be_in_viewport()
     expect(page.locator("#crash-map .conclusion")).to_contain_text(cause["summary"])
     expect(page.locator(".node-unsafe text")).to_have_text("✕ charge")
-    expect(page.locator(".grid td.fail a")).to_have_count(len(cause["trials"]))
-    page.locator(".spans td.fail[title^='sync landed'] a").first.click()
+    ran = {t["same_as"] or t["id"] for t in exploration.results["trials"] if t["findings"]}
+    linked = page.eval_on_selector_all(".grid td.fail a", "all => all.map(each => each.hash)")
+    assert set(linked) == {f"#trial-{id}" for id in ran}
+    page.locator(".spans td.fail[data-column='sync landed'] a").first.click()
     expect(page.locator(":target .kill")).to_contain_text("SIGKILL at payments:applied")
     expect(page.locator(":target")).to_be_in_viewport()
 
@@ -129,3 +133,87 @@ def test_markup_stays_text(visit, failing, markup):
     timeline = page.locator(f"#trial-{failing.trial(markup, 'sync')['id']}")
     traceback = timeline.locator("pre", has_text="Traceback")
     expect(traceback).to_contain_text(f"ValueError: {markup} \\x00\\x1b[31m")
+
+
+@pytest.mark.parametrize("run", ["failing", "shop"])
+def test_the_outcomes_chart_has_the_failures_of_the_header(request, visit, run):
+    page = visit(request.getfixturevalue(run))
+    failed = sum(int(row[3]) for row in table_behind(page, "Outcomes"))
+    expect(page.locator("header")).to_contain_text(f": {failed} fail")
+    expect(page.locator(".trial > summary:has(.fail)", has_text="recovered")).to_have_count(0)
+
+
+def test_an_answer_is_not_shown_as_its_number(visit, shop):
+    timeline = visit(shop).locator(".timeline").first
+    given = timeline.locator("li", has_text="the caller gives approve").first
+    expect(given.locator("summary")).to_contain_text("the scenario's 1st answer")
+    expect(given.locator("pre")).to_contain_text("A-17")
+    expect(given.locator("pre")).to_contain_text("value is not saved")
+    assert '"answer"' not in html.unescape(shop.read("report.html"))
+
+
+@pytest.mark.parametrize("run", ["passing", "shop"])
+def test_recovery_is_a_histogram_with_a_key_however_many_trials_there_are(request, visit, run):
+    chart = visit(request.getfixturevalue(run)).get_by_role("img", name="Recovery time")
+    expect(chart).to_contain_text("Height: trials (the tallest bar is")
+    shapes = chart.locator("[style*='--accent']")
+    outlines = shapes.evaluate_all(
+        """all => all.map(shape => shape.href ? document.querySelector(shape.href.baseVal) : shape)
+            .map(shape => shape.getAttribute('d'))"""
+    )
+    assert len(outlines) >= 3
+    assert not any("C" in outline for outline in outlines)
+
+
+def test_a_timeline_has_a_key_to_each_of_its_marks(visit, failing):
+    page = visit(failing)
+    page.evaluate(OPEN_ALL)
+    looks = """all => all.map(each => getComputedStyle(each, '::before'))
+        .map(mark => `${mark.content} ${mark.color}`)"""
+    timelines = page.locator(".trial-body:has(.timeline)").all()
+    assert timelines
+    for timeline in timelines:
+        marks = timeline.locator(".timeline li").evaluate_all(looks)
+        assert set(marks) <= set(timeline.locator(".marks span").evaluate_all(looks))
+    doubled = page.locator(f"#trial-{failing.trial('late-kill', 'exit')['id']} .marks")
+    expect(doubled).to_contain_text("repeated side effect")
+
+
+def test_the_last_scenario_of_a_long_suite_keeps_its_chart_and_timeline(
+    visit, passing, copy_of, monkeypatch, markup
+):
+    saved, results = copy_of(passing), passing.results
+    names = [f"suite{number}" for number in range(8)]
+    record = results["scenarios"][0]
+    results["scenarios"] = [record | {"name": n, "description": n + markup} for n in names]
+    results["trials"] = [
+        trial | {"scenario": name, "id": name + trial["id"]}
+        for name in names
+        for trial in results["trials"]
+    ]
+    monkeypatch.setattr("graphchaos_reports.page._PASSING_TIMELINE_BYTES", 1)
+    saved.render(results)
+    page, last = visit(saved), names[-1]
+    assert page.locator("#breakers figure").count() < 3 * len(names)
+    expect(page.locator("#breakers figure", has_text=last).first).to_contain_text(last + markup)
+    row = page.locator(".modes tr", has_text=last)
+    expect(row.locator(".description")).to_have_text(last + markup)
+    row.locator("a").last.click()
+    expect(page.locator(":target .timeline")).to_be_visible()
+
+
+def test_a_phone_shows_the_failing_modes_without_scrolling(visit, failing):
+    totals = visit(failing, width=390).locator("#mode-totals > span")
+    expect(totals).to_contain_text(["sync fail", "async pass", "exit fail"])
+    for total in totals.all():
+        expect(total).to_be_in_viewport(ratio=1)
+
+
+def test_backticks_in_a_fix_become_code_and_the_rest_stays_text(visit, failing, copy_of):
+    saved, results = copy_of(failing), failing.results
+    for finding in (each for trial in results["trials"] for each in trial["findings"]):
+        finding["fix"] = "Set `<b>retry_on</b>`, not <i>this</i>."
+    saved.render(results)
+    fix = visit(saved).locator(".fix").first
+    expect(fix).to_have_text("Set <b>retry_on</b>, not <i>this</i>.")
+    expect(fix.locator("code")).to_have_text("<b>retry_on</b>")

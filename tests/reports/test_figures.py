@@ -13,11 +13,15 @@ def priced(run):
     return {price.scenario: price for price in prices(run)}
 
 
-def test_the_cheapest_mode_must_have_passed(failing):
-    cheapest = {name: each.cheapest for name, each in priced(SavedRun(failing.path)).items()}
-    assert cheapest["replayed"] == "exit"
-    assert cheapest["late-kill"] == cheapest["known"] == "async"
-    assert cheapest["unfired"] is cheapest["no-such-point"] is None
+def passed(run, scenario):
+    return [each.mode for each in priced(run)[scenario].modes if each.passed]
+
+
+def test_a_known_failure_or_an_unproven_trial_is_no_pass(failing):
+    run = SavedRun(failing.path)
+    assert passed(run, "replayed") == ["sync", "async", "exit"]
+    assert passed(run, "late-kill") == passed(run, "known") == ["sync", "async"]
+    assert passed(run, "unfired") == passed(run, "no-such-point") == []
 
 
 def test_writes_stand_beside_the_work_that_they_saved(failing):
@@ -41,9 +45,9 @@ def test_modes_are_compared_only_on_faults_that_all_of_them_had(exploration):
 
 def test_a_mode_with_untried_trials_has_not_passed(passing):
     run = SavedRun(passing.path)
-    assert prices(run)[0].cheapest == "exit"
+    assert passed(run, "rate_limit_all") == ["sync", "async", "exit"]
     run.results["explorations"] = [{"scenario": "rate_limit_all", "untried": ["exit: kill"]}]
-    assert prices(run)[0].cheapest == "async"
+    assert passed(run, "rate_limit_all") == ["sync", "async"]
 
 
 def test_the_trials_frame_keeps_null_apart_from_zero(failing):

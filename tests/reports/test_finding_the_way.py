@@ -57,7 +57,7 @@ def test_the_map_shows_nodes_and_effects_and_each_window_as_one_span(visit, expl
     steps = ["the input", "charge", "create charge on payments", "pack"]
     expect(page.locator(".spans tbody th")).to_have_text(steps)
     expect(page.locator(".grid")).to_be_hidden()
-    window = page.locator(".spans td.fail[title^='exit landed']")
+    window = page.locator(".spans td.fail[data-column='exit landed']")
     expect(window).to_have_attribute("rowspan", "2")
     expect(window).to_contain_text(re.compile("duplicated.*create charge on payments"))
     expect(cell(page, "payments:applied")).to_contain_text("create charge on payments")
@@ -107,7 +107,7 @@ def test_on_a_phone_with_no_script_cells_fit_a_finger_and_lead_there_and_back(vi
     last.scroll_into_view_if_needed()
     expect(page.locator(".grid tbody th").first).not_to_be_in_viewport()
     expect(page.locator(".grid thead th").last).to_be_in_viewport()
-    expect(page.locator(".legend")).to_contain_text("duplicated: create charge on payments")
+    expect(page.locator(".legend")).to_contain_text("duplicated: a side effect happened twice")
     span.click()
     expect(page.locator(":target .timeline")).to_be_in_viewport()
     page.locator(":target .back").click()
@@ -149,15 +149,17 @@ def test_an_inferred_cell_leads_to_the_trial_that_ran(visit, altered):
     # Nor does the page need to know every event, column or state.
     expect(page.locator(":target li", has_text="nudged hard")).to_contain_text('"by": 3')
     expect(page.locator(".spans td.fail", has_text="dizzy")).to_have_count(1)
-    expect(page.locator(".key dt")).to_have_text(["own", "landed", "lost", "nudge"])
+    expect(page.locator(".key dt")).to_have_text(
+        ["own", "fast saves", "slow saves", "nudge", "inferred"]
+    )
     expect(page.locator("#scenarios")).to_contain_text("own is the app as it is")
 
 
 def test_a_run_with_no_kill_says_so_and_draws_a_fault_that_never_ends(visit, passing, copy_of):
     page = visit(passing)
     expect(page.locator("#scope")).to_contain_text(re.compile("Nothing was killed.*Fast", re.S))
-    expect(page.locator("#durability .conclusion")).to_contain_text("Nothing was killed")
-    expect(page.locator("#durability table").last).to_contain_text("but nothing was killed")
+    expect(page.locator("#durability .conclusion")).to_have_text("No mode is recommended.")
+    expect(page.locator("#durability .reason")).to_contain_text("Nothing was killed")
     expect(page.locator("#charts svg text", has_text="logarithmic")).to_have_count(1)
     expect(page.locator(".endless")).to_have_count(0)
 

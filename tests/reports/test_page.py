@@ -74,13 +74,11 @@ def test_a_bad_history_is_a_note(passing, copy_of, tmp_path):
         ({"trials": [], "verdict": "inconclusive"}, "INCONCLUSIVE"),
     ],
 )
-def test_a_partial_run_is_marked_and_recommends_no_mode(passing, copy_of, change, headline):
+def test_a_partial_run_is_marked(passing, copy_of, change, headline):
     saved = copy_of(passing)
-    assert "cheapest mode" in saved.read("report.html")
     page = saved.render(passing.results | change)
     assert f"<h1>{headline}</h1>" in page
     assert 'class="alert' in page
-    assert "cheapest mode" not in page
     assert headline in saved.read("summary.md")
 
 

@@ -124,7 +124,7 @@ def test_shards_merge_into_one_account(tmp_path):
     assert merged.scenarios[0].unreached.nodes == ["tools/a", "sub", "cached"]
     for output in everywhere(merged, folder):
         assert "2 trials ended degraded" in output
-        assert "2 trials went without api GET /<b>" in output
+        assert "2 trials finished without a successful api GET /<b>" in output
         assert "1 trial had mail send (sorry)" in output
         assert output.count("shop: a key is replayed") == 1
 
