@@ -21,7 +21,7 @@ _MOST_KINDS = 3
 
 def sentence(finding: Record, *trials: Record) -> str:
     """What happened, and to whom, after the kinds of fault that these trials had."""
-    when = _when(trials)
+    when = after(trials)
     if finding["check"] in _HARMS and finding["service"]:
         who = finding["node"] or "the agent"
         return f"{when}, {_HARMS[finding['check']].format(who=who, service=finding['service'])}."
@@ -35,7 +35,7 @@ def trigger(trial: Record) -> str:
     return fault_kind(fired) if fired else ""
 
 
-def _when(trials: Iterable[Record]) -> str:
+def after(trials: Iterable[Record]) -> str:
     kinds = [kind for kind, _ in Counter(map(trigger, trials)).most_common()]
     if "" in kinds:
         return "With no fault at all"
@@ -71,11 +71,11 @@ class Code:
 
 def code(finding: Record, excerpts: Iterable[Record]) -> Code | None:
     """From the saved run alone. One from before excerpts were saved has only the place."""
-    if not finding["source"]:
+    if not (source := finding.get("blame") or finding["source"]):
         return None
-    saved = next((each for each in excerpts if each["source"] == finding["source"]), None)
+    saved = next((each for each in excerpts if each["source"] == source), None)
     if saved is None:
-        return Code(short_path(finding["source"]), [])
+        return Code(short_path(source), [])
     return Code(saved["place"], list(_lines(saved)))
 
 

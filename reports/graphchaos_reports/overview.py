@@ -156,7 +156,21 @@ def causes(run: SavedRun) -> list[CauseCard]:
                 which = place if any(place) else finding["expected"]
                 key = (finding["known"], trial["scenario"], check, which)
                 groups.setdefault(key, CauseCard([], finding, trial["replay"])).trials.append(trial)
-    return [*found, *groups.values()]
+    return _as_briefed([*found, *groups.values()], run.results.get("briefs") or [])
+
+
+def _as_briefed(cards: list[CauseCard], briefs: list[Record]) -> list[CauseCard]:
+    """In the terminal's order, and with its fix, which has the user's own names."""
+
+    def place(card: CauseCard) -> int:
+        key = card.finding["check"], card.finding.get("blame") or card.finding["source"]
+        own = (n for n, each in enumerate(briefs) if (each["check"], each["source"]) == key)
+        return next((n for n in own if card.trial["id"] in briefs[n]["trials"]), len(briefs))
+
+    for card in cards:
+        for brief in briefs[place(card) :][:1]:
+            card.finding = card.finding | {"fix": brief["fix"]}
+    return sorted(cards, key=place)
 
 
 def reasons(run: SavedRun) -> list[Reason]:

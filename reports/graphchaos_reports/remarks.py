@@ -21,7 +21,9 @@ _KINDS = {
     "deploy": "a deploy",
     "diverge": "a different model reply",
     "down": "a refused connection",
+    "hang": "an unanswered request",
     "kill": "a kill",
+    "late": "a late request",
     "latency": "a slow reply",
     "locked": "a locked database",
     "next_input": "a new message in place of an answer",
@@ -29,6 +31,7 @@ _KINDS = {
     "outage": "an outage",
     "quota": "a rate limit",
     "redeliver": "a redelivered input",
+    "refuse": "a refused approval",
     "resend": "a double submit",
     "reset": "a connection reset",
     "restart": "a service restart",
@@ -38,6 +41,7 @@ _KINDS = {
     "status": "an error reply",
     "timeout": "a timeout",
     "toxic": "a network fault",
+    "users": "a second user's run",
 }
 
 

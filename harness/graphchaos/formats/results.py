@@ -102,7 +102,6 @@ class Trial(_Record):
     faults: list[dict[str, Any]] = []  # As in a scenario, with `fired`: how often each struck.
     verdict: Verdict
     findings: list[Finding] = []
-    set_aside: bool = False  # It had a finding that the baseline has too, and that is left out.
     reasons: list[str] = []  # Why it is inconclusive or skipped.
     questions: list[Question] = []  # The text of each is among the reasons.
     effects: dict[str, int] = {}

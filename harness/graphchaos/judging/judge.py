@@ -20,7 +20,6 @@ class Judgement:
     reasons: list[str] = field(default_factory=list)
     unfired: list[Fault] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
-    set_aside: bool = False
 
     @property
     def verdict(self) -> Verdict:
@@ -73,9 +72,7 @@ def judge(evidence: Evidence) -> Judgement:
             for finding in check.judge(evidence, expect.setting(name)):
                 finding.check = name
                 finding.known = name in evidence.scenario.known_in(evidence.mode)
-                if explored and finding.cause in _causes_with_no_fault(evidence):
-                    judgement.set_aside = True
-                else:
+                if not (explored and finding.cause in _causes_with_no_fault(evidence)):
                     judgement.add(finding)
         except NoEvidence as why:
             requested = name in expect.stated and not only_a_baseline and not explored

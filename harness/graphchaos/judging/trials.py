@@ -88,7 +88,7 @@ def fill(trial: Trial, evidence: Evidence, judgement: Judgement) -> None:
     fired = fired_counts(evidence)
     trial.faults = [fault | {"fired": fired[index]} for index, fault in enumerate(trial.faults)]
     trial.verdict, trial.findings = judgement.verdict, judgement.findings
-    trial.questions, trial.set_aside = judgement.questions, judgement.set_aside
+    trial.questions = judgement.questions
     unfired = [why_unfired(evidence, fault) for fault in judgement.unfired]
     trial.reasons = [*judgement.reasons, *unfired, *(each.text for each in judgement.questions)]
     if could_not_combine(evidence, judgement):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import typing
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 
 from graphchaos.formats.points import Point
@@ -17,11 +17,12 @@ from graphchaos.formats.results import (
     Run,
     Trial,
 )
-from graphchaos.history import words
 from graphchaos.plugin.checks import Check
 from graphchaos.plugin.registry import registry
 from graphchaos.plugin.services import KEY_ADVICE
+from graphchaos_reports.leads import after
 from graphchaos_reports.remarks import fault_kind
+from graphchaos_reports.words import listed
 
 COMMON = ("no_model_timeout", "no_result")  # Nearly every agent has these.
 _MODES = ("sync", "async", "exit", "own")
@@ -112,16 +113,19 @@ def _in_words(
     finding = findings[0]
     who = finding.node or "the agent"
     harm = _harm(finding).format(who=who, service=finding.service) or (
-        f"{finding.check} can fail" + (f" in {finding.node}" if finding.node else "")
+        f"the check {finding.check} fails" + (f" in {finding.node}" if finding.node else "")
     )
     modes = list(dict.fromkeys(trial.durability for trial in trials))
     hurt = [mode for mode in modes if any(trial.durability == mode for trial in failing)]
-    parts = [f"{harm} {_where(record, failing, hurt)}"]
+    when = after(trial.model_dump(include={"faults"}) for trial in failing)
+    parts = [
+        f"{harm} {when[0].lower()}{when[1:]}" + (f" under {listed(hurt)}" if modes[1:] else "")
+    ]
     spared = [mode for mode in modes if mode not in hurt]
     if safe := [mode for mode in spared if _withstood(record, mode, failing, trials)]:
         parts.append(f"{' and '.join(safe)} {'prevent' if safe[1:] else 'prevents'} that")
     elif len(hurt) == 3:
-        parts.append("no mode prevents that")
+        parts = [f"{harm} {when[0].lower()}{when[1:]}", "no mode prevents that"]
     if all(KEY_ADVICE in each.fix for each in findings) and not safe:
         parts.append("it needs an idempotency key")
     return "; ".join(parts)
@@ -142,29 +146,6 @@ def _withstood(record: Exploration, mode: str, failing: list[Trial], trials: lis
 
 def _cells(row: CrashRow, mode: str) -> list[Cell]:
     return [cell for column, cell in row.cells.items() if column.startswith(f"{mode} ")]
-
-
-def _where(record: Exploration, failing: list[Trial], modes: list[str]) -> str:
-    """Accounts for every failing trial: as written, at a point of the crash map, or otherwise."""
-    written = list(dict.fromkeys(trial.durability for trial in failing if not trial.explored))
-    if len(written) == len(modes):
-        return "with no fault added"
-    parts = [f"with no fault added under {' and '.join(written)}"] if written else []
-    failing = [trial for trial in failing if trial.durability not in written]
-    ids, counts = {trial.id for trial in failing}, []
-    for mode in modes:
-        rows = [_cells(row, mode) for row in record.crash_map]
-        if hits := sum(any(cell.trial in ids for cell in cells) for cells in rows):
-            counts.append(f"{hits} of {words.plural(sum(map(bool, rows)), 'point')} under {mode}")
-    parts += [f"at {', '.join(counts)}"] if counts else []
-    mapped = {cell.trial for row in record.crash_map for cell in row.cells.values()}
-    others = Counter(fault_kind(trial.faults) for trial in failing if trial.id not in mapped)
-    if others and counts:
-        parts[-1] += " when killed"
-    kinds = [f"{words.plural(count, 'trial')} with {kind}" for kind, count in others.items()]
-    parts += [f"in {', '.join(kinds)}"] if kinds else []
-    example = "" if parts[1:] or counts else f", such as: {min(failing, key=size).label}"
-    return ", and ".join(parts) + example
 
 
 def merge_explorations(explorations: list[Exploration], run: Run) -> list[Exploration]:
@@ -206,5 +187,5 @@ def cell_state(trial: Trial, checks: Mapping[str, Check]) -> CellState:
     """For the crash map. A known failure is still shown for what it is."""
     cells = [checks[f.check].cell if f.check in checks else "failed" for f in trial.findings]
     if not cells:
-        return "safe" if trial.verdict == "pass" and not trial.set_aside else "inconclusive"
+        return "safe" if trial.verdict == "pass" else "inconclusive"
     return min(cells, key=typing.get_args(CellState).index)

@@ -34,7 +34,7 @@ _JUDGED_KEYS = {
 }
 _INFERRED = (
     *("verdict", "findings", "reasons", "questions", "effects", "duplicates", "lost", "extra"),
-    *("dropped", "outcome", "set_aside"),
+    *("dropped", "outcome"),
 )
 _RUN_AGAIN = "under the new answers its verdict needs a run that was not made, so run it again"
 

@@ -56,7 +56,7 @@ def _print_finding(
         Text.assemble(styled(f"FAIL {finding.check}", "bold red"), styled(f"  {title}")),
         soft_wrap=True,
     )
-    out.print(styled(f"  {leads.sentence(found, records[0])}", "bold"), soft_wrap=True)
+    out.print(styled(f"  {leads.sentence(found, *records)}", "bold"), soft_wrap=True)
     if not leads.says_it_all(found, records[0]):
         _line(out, "happened", finding.message)
     if code := leads.code(found, shown.excerpts):

@@ -17,6 +17,7 @@ from graphchaos.history import words
 from graphchaos.runs.folder import saved_events
 from graphchaos.terminal.text import styled
 from graphchaos_reports.crash_map import MapStep, as_written, crash_map
+from graphchaos_reports.map_cells import completed
 
 STYLES = {"pass": "green", "fail": "bold red", "inconclusive": "yellow", "skipped": "dim"}
 _CELL_STYLES = {"safe": "green", "inconclusive": "yellow", "untried": "dim", "-": "dim"}
@@ -78,11 +79,16 @@ def _mode_cell(trials: list[Trial]) -> Text:
     return Text.assemble(head, styled("".join(f"\n{note}" for note in notes), "dim"))
 
 
+def _heading(column: str) -> str:
+    mode, _, kind = column.partition(" ")
+    return f"{mode}\n" + {"landed": "fast saves", "lost": "slow saves"}.get(kind, kind)
+
+
 def _map_table(steps: list[MapStep], columns: list[str]) -> Table:
     def states(step: MapStep) -> tuple[str, ...]:
         return tuple(cells[0].state if (cells := step.worst(c)) else "-" for c in columns)
 
-    table = _table("step", *(column.replace(" ", "\n") for column in columns))
+    table = _table("step", *(_heading(column) for column in columns))
     # A long map shows each stretch of alike rows as one.
     alike: Callable[[MapStep], object] = states if len(steps) > _MOST_MAP_ROWS else id
     for _, (step, *others) in itertools.groupby(steps, key=alike):
@@ -94,11 +100,12 @@ def _map_table(steps: list[MapStep], columns: list[str]) -> Table:
 
 def print_crash_map(out: Console, exploration: Exploration, run: Run, folder: Path) -> None:
     fields = {"id", "scenario", "baseline", "explored", "history", "same_as", "findings"}
+    fields |= {"durability", "verdict", "faults"}
     own = (trial for trial in run.trials if trial.scenario == exploration.scenario)
     trials = {trial.id: trial.model_dump(include=fields) for trial in own}
     written = as_written(trials.values(), exploration.scenario)
     events = saved_events(folder, written["history"] if written else None)
-    steps = crash_map(exploration.model_dump(), trials, events).steps
+    steps = crash_map(completed(exploration.model_dump(), trials.values()), trials, events).steps
 
     if steps:
         out.print(styled("\nCrash map", "bold"))
