@@ -119,7 +119,8 @@ def _in_words(
     hurt = [mode for mode in modes if any(trial.durability == mode for trial in failing)]
     when = after(trial.model_dump(include={"faults"}) for trial in failing)
     parts = [
-        f"{harm} {when[0].lower()}{when[1:]}" + (f" under {listed(hurt)}" if modes[1:] else "")
+        f"{harm} {when[0].lower()}{when[1:]}"
+        + (f" under {listed(hurt, 'and')}" if modes[1:] else "")
     ]
     spared = [mode for mode in modes if mode not in hurt]
     if safe := [mode for mode in spared if _withstood(record, mode, failing, trials)]:
