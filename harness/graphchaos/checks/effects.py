@@ -101,7 +101,7 @@ def no_duplicate_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         yield evidence.finding(
             applied + (f"; {why.cause}" if why.cause else ""),
             expected=f"it is applied {words.times(duplicate.right)}",
-            title=f"{words.deed(again, duplicate.again.effect)} happens twice",
+            title=words.twice(again, duplicate.again.effect),
             why=why.cause,
             fix=why.fix,
             guessed=_guessed(duplicate.again.effect),
@@ -324,7 +324,7 @@ def no_changed_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         shown = leaves(changed.identity) | leaves(usual.identity)
         differences = shortfall.missing.template.differences(shortfall.instead.identity)
         first = [path for path in differences if path in shown]
-        failed = [f for f in evidence.failures if f.stayed_failed and f.t < changed.t]
+        failed = [f for f in evidence.failures if f.event and f.stayed_failed and f.t < changed.t]
         now, was = leaves(changed.identity), leaves(usual.identity)
         what = (
             f"{path} is {words.brief(now.get(path), 60)}, not {words.brief(was.get(path), 60)}"
@@ -370,9 +370,14 @@ def _changed_content(evidence: Evidence) -> Iterator[Finding]:
 def _fix_for_change(evidence: Evidence, changed: Applied, *, has_failed: bool) -> str:
     if evidence.is_only_reordered:
         return ORDER_ADVICE
-    if changed.effect.stored and evidence.runs_of(changed.request.turn, changed.request.task)[1:]:
+    ran_again = evidence.runs_of(changed.request.turn, changed.request.task)[1:]
+    if changed.effect.stored and ran_again:
         return "Make the update safe to repeat: save the work's own id in the same transaction."
-    return "Do not go on with a default after a failed call." if has_failed else _DECIDE_EARLIER
+    if has_failed:
+        return "Do not go on with a default after a failed call."
+    if any(signal.t > changed.request.t for signal in evidence.history.of(events.Signal)):
+        return "After a restart, take up the work that was under way, or mark it as failed."
+    return _DECIDE_EARLIER if ran_again or evidence.redeliveries else ""
 
 
 @check(

@@ -36,6 +36,7 @@ _OWN_ID = re.compile(
 )
 
 
+_MOST_STATUS_WORDS = 3
 _FAILED = frozenset("abort aborted error errored fail failed failure unavailable".split())  # noqa: SIM905
 _PEOPLE = frozenset("account client customer email patient phone tenant user username".split())  # noqa: SIM905
 _CONVERSATIONS = frozenset("chat conversation session thread".split())  # noqa: SIM905
@@ -121,7 +122,9 @@ def has_its_own_id(input: Any) -> bool:
 
 
 def sounds_like_failure(value: Any) -> bool:
-    return isinstance(value, str) and not _FAILED.isdisjoint(words(value))
+    """Of a status. An error's text in place of a result may well be taken for the result."""
+    said = words(value) if isinstance(value, str) else []
+    return len(said) <= _MOST_STATUS_WORDS and not _FAILED.isdisjoint(said)
 
 
 def asks_for_approval(text: str) -> bool:

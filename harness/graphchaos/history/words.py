@@ -90,11 +90,19 @@ def call(sent: events.Request, effect: events.Effect | None = None) -> str:
 def deed(sent: events.Request, effect: events.Effect) -> str:
     """The effect as the subject of a sentence, with no values."""
     if effect.stored:
-        return f"“{without_digests(effect.operation)}”"
+        return f"A {without_digests(effect.operation)}"
     return (
         call(sent, effect)
         if " /" in effect.operation
         else f"“{effect.operation}” on {sent.service}"
+    )
+
+
+def twice(sent: events.Request, effect: events.Effect) -> str:
+    what, verb, where = without_digests(effect.operation).partition(" added to ")
+    is_an_item = effect.stored and verb
+    return (
+        f"A {what} is{verb}{where} twice" if is_an_item else f"{deed(sent, effect)} happens twice"
     )
 
 

@@ -69,6 +69,7 @@ class Excuses:
         """
         turn = shortfall.missing.usual.request.turn
         failed = [f.t for f in self._failures if f.event and f.stayed_failed]
+        failed += [signal.t for signal in self._view.history.of(events.Signal)]
         for other in self._shortfalls if failed else ():
             said = other.instead
             if not said or shortfall.instead not in (None, said) or said.request.turn != turn:

@@ -38,5 +38,7 @@ def _place(evidence: Evidence, fired: events.FaultFired) -> tuple[str, str]:
     request = evidence.requests.get(id or 0)
     effects = (each for each in evidence.history.of(events.Effect) if each.request == id)
     it = words.call(request, next(effects, None)) if request else f"a call to {fired.service}"
+    if request and evidence.services[request.service].is_model:
+        it = f"the call to {request.service}"
     moment = _MOMENTS.get((point.kind, point.edge), "after {}")
     return it, moment.format(it if point.kind == "service" else point.subject)

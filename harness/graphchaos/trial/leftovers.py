@@ -73,7 +73,8 @@ class LeftoverWait:
 
     def _has_no_more_in_time(self, _: list[Idle]) -> bool:
         report = self._process.idle
-        if report is None or report.leftovers is None:
+        # A fault that holds the agent waits for rest too, and must come first.
+        if report is None or report.leftovers is None or self._process.held_at:
             return False
         found = [] if report.stuck else report.leftovers
         self._left = [each for each in found if not each.is_librarys]
