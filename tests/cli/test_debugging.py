@@ -125,7 +125,7 @@ def test_pdb_stops_in_each_process_of_a_replay(explored):
     assert "about to pay" in first.partition("(Pdb)")[0]
     assert "(Pdb) p state['n'] + 1\n42\n" in first
     assert "kill at=payments:applied; process 2" in second
-    assert "FAIL no_duplicate_effects" in second
+    assert "happens twice" in second
     assert "stops only under" not in second
 
 

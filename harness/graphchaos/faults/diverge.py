@@ -26,7 +26,7 @@ class Diverge(RequestFault):
 
     type: Literal["diverge"]
     stage: Annotated[Literal["applied"], AnyCase] = Field(
-        "applied", description="It always strikes once the model has answered."
+        "applied", description="It always comes once the model has answered."
     )
 
     told_as = "the model then gives another reply"

@@ -20,7 +20,7 @@ class Late(RequestFault):
 
     type: Literal["late"]
     stage: Annotated[Literal["received"], AnyCase] = Field(
-        "received", description="It always strikes before the service acts."
+        "received", description="It always comes before the service acts."
     )
 
     told_as = "{it} arrives after its client gave up on it"

@@ -179,7 +179,7 @@ Start = Annotated[
 class ServiceFault(Fault):
     """Aimed at one service, for the whole trial or for a window of it."""
 
-    service: str = Field(description="The service to strike.")
+    service: str = Field(description="The service to aim at.")
     turns: Many[Positive] | None = Field(None, description="Only in these turns, from 1.")
     from_: Start | None = Field(
         None, alias="from", description="Begin this long into the trial, or at this point."
@@ -215,7 +215,7 @@ class RequestFault(ServiceFault):
     probability: float = Field(1.0, gt=0, le=1, description="The seeded chance of each hit.")
     stage: Annotated[Literal["received", "applied"], AnyCase] = Field(
         "received",
-        description="`received` strikes before the service acts. `applied` lets it act, and "
+        description="`received` comes before the service acts. `applied` lets it act, and "
         "spoils the reply.",
     )
 
@@ -331,7 +331,7 @@ class ProcessFault(Fault):
 class TurnFault(Fault):
     """Once a turn has returned, has its probe run that turn again."""
 
-    turn: Positive | None = Field(None, description="The turn to strike. Default: the last.")
+    turn: Positive | None = Field(None, description="The turn to aim at. Default: the last.")
 
     def problems(self, scenario: ScenarioView) -> Iterable[Invalid]:
         if scenario.graph is None:
@@ -350,7 +350,7 @@ class TurnFault(Fault):
 class ServerFault(Fault):
     """Strikes a service's server once: as a turn begins, or when the agent arrives at a point."""
 
-    service: str = Field(description="The service to strike.")
+    service: str = Field(description="The service to aim at.")
     turn: Positive | None = Field(None, description="Just before this turn; with `at`, within it.")
     at: PointName | None = Field(None, description="The point, such as interrupt:approve.")
     nth: Positive = Field(1, description="Which arrival at the point.")

@@ -20,6 +20,7 @@ from graphchaos.formats.confines import Confines
 from graphchaos.processes.children import Child, Output, Template
 from graphchaos.processes.interpreter import Interpreter, module_argv
 from graphchaos.processes.stock import Plan, Stock, TemplateStep
+from graphchaos_reports.words import short_path
 
 GENERATIONS = 4
 _KEPT_STOCKS = 4
@@ -125,7 +126,9 @@ class Launcher:
     def stop_forking(self, recipe: Recipe, reason: str) -> None:
         """Even a fork of the first template would not behave as a new interpreter."""
         if recipe not in self._unforkable:
-            self._warn(f"{recipe.graph} starts more slowly than it could, because {reason}.")
+            self._warn(
+                f"{short_path(recipe.graph)} starts more slowly than it could, because {reason}."
+            )
         self._unforkable.add(recipe)
 
     async def worker(

@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from graphchaos.common.errors import HarnessError
 from graphchaos.formats.protocol import Job, StaleTemplate, TemplateOrder, TemplateReport
 from graphchaos.processes.children import Child, Template
+from graphchaos_reports.words import short_path
 
 STAND_IN = "graphchaos-template-"  # With a number, it takes the place of a trial's thread id.
 _MOST_BATCHES = 3
@@ -111,7 +112,7 @@ class Stock:
 
     def _stop_sharing(self, act: str | None) -> None:
         if act and self.shares_import:
-            self._say(f"its import {act}. Each process imports it anew, with its libraries ready")
+            self._say(f"its import {act}")
         self.shares_import = False
 
     def _bar(self, packages: list[str], act: str | None) -> None:
@@ -123,7 +124,9 @@ class Stock:
             self._say(f"importing {packages[0] if packages else 'its libraries'} {act}")
 
     def _say(self, why: str) -> None:
-        self._warn(f"{self.plan.graph} starts more slowly than it could, because {why}.")
+        self._warn(
+            f"{short_path(self.plan.graph)} starts more slowly than it could, because {why}."
+        )
 
     def prefetch(self, base: Template, generation: int, name: str) -> None:
         """Starts on the longest step, beside the same of another generation."""

@@ -122,7 +122,7 @@ def _require_known_failures(scenario: ScenarioRecord, trials: list[Trial]) -> No
                     check="known_failures",
                     message=message,
                     expected=f"{check} fails",
-                    fix="If it is mended, take it out of known_failures.",
+                    fix="If it is fixed, take it out of known_failures.",
                 )
                 written.findings = [*written.findings, mended]
 

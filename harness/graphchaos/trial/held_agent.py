@@ -49,7 +49,7 @@ class HeldProcess:
         elif not self._process.lazy_writes:
             message = (
                 f"`{self._fault.label()}` could lose no writes, because another fault needed them "
-                "to land in that process. List kills in the order that they strike."
+                "to land in that process. List kills in the order that they happen."
             )
             self._journal.doubt("writes_landed", message)
         if self._process in sequencer.workers:

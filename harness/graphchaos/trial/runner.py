@@ -279,9 +279,10 @@ class _Runner:
     async def _run_turn(self, turn: int, reopened_by: TurnFault | None = None) -> bool:
         """True if its last attempt returned, or if the caller gave it up for the next."""
         takeover, resumes = False, 0
+        is_sent = reopened_by is not None
         on_error: str = self._scenario.on_error
         while True:
-            was_sent_before = takeover or reopened_by is not None
+            was_sent_before, is_sent = is_sent, True
             ended = await self._attempt(turn, takeover=takeover, reopened_by=reopened_by)
             takeover, reopened_by = True, None
             healed = await self._trial.injector.heal()

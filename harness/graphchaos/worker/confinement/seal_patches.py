@@ -94,7 +94,9 @@ class _NoNativeNetwork:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name == "aiodns":
-            raise ModuleNotFoundError("graphchaos hides aiodns, which passes its seal", name=name)
+            raise ModuleNotFoundError(
+                "graphchaos hides aiodns, which would look hosts up for real", name=name
+            )
         if name == "uvloop" and importlib.machinery.PathFinder.find_spec(name):
             return importlib.machinery.ModuleSpec(name, self)  # type: ignore[arg-type]
         return None
