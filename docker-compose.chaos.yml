@@ -1,7 +1,7 @@
 # docker compose -f docker-compose.chaos.yml run --rm chaos    runs scenarios/rate_limit_all.yaml
 # docker compose -f docker-compose.chaos.yml up --wait         keeps the servers and fakes up
 # docker compose -f docker-compose.chaos.yml down              removes them
-# The variables are listed in docs/docker.md.
+# The variables are listed in docs/environments.md.
 
 x-graphchaos: &graphchaos
   build:

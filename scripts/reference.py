@@ -1,6 +1,6 @@
-"""Writes the tables of docs/reference.md from the settings, plug-ins and commands themselves.
+"""Writes docs/reference.md from the settings, plug-ins and commands themselves.
 
-Each table stands between `<!-- NAME -->` and `<!-- end -->`. The prose around them is kept.
+The prose is in docs/reference.md.in, where each `<!-- NAME -->` stands for some tables.
 """
 
 import inspect
@@ -21,7 +21,8 @@ from graphchaos.scenario.entry import AppRequest, ScriptRun
 from graphchaos.scenario.model import Scenario
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
-REGION = re.compile(r"^<!-- ([a-z ]+) -->\n.*?^<!-- end -->$", re.MULTILINE | re.DOTALL)
+TEMPLATE = PAGE.with_suffix(".md.in")
+REGION = re.compile(r"^<!-- ([a-z ]+) -->$", re.MULTILINE)
 FAULT_BASES = {
     "request faults": faults.RequestFault,
     "link faults": faults.LinkFault,
@@ -177,8 +178,8 @@ def commands():
     return [table(["Command", "What it does"], listed), table(["Flag", "For", "Meaning"], flags)]
 
 
-def render(page):
-    plugins = Registry(())
+def render():
+    page, plugins = TEMPLATE.read_text(), Registry(())
     regions = {
         "keys": scenario_keys(),
         "services": services(plugins),
@@ -188,12 +189,9 @@ def render(page):
         "commands": commands(),
     }
     if missing := regions.keys() - set(REGION.findall(page)):
-        raise SystemExit(f"{PAGE.name} has no place for: {', '.join(sorted(missing))}")
-    return REGION.sub(
-        lambda found: "\n\n".join([f"<!-- {found[1]} -->", *regions[found[1]], "<!-- end -->"]),
-        page,
-    )
+        raise SystemExit(f"{TEMPLATE.name} has no place for: {', '.join(sorted(missing))}")
+    return REGION.sub(lambda found: "\n\n".join(regions[found[1]]), page)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(render(PAGE.read_text()))
+    PAGE.write_text(render())

@@ -14,7 +14,8 @@ from graphchaos.scenario.schema import json_schema
 from support import REPO
 
 DOCS = REPO / "docs"
-PAGES = [REPO / "README.md", REPO / "CONTRIBUTING.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [REPO / "README.md", REPO / "CONTRIBUTING.md", REPO / "CHANGELOG.md"]
+PAGES += sorted(DOCS.glob("*.md"))
 REFERENCE = (DOCS / "reference.md").read_text()
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -42,8 +43,7 @@ def table_after(heading):
 
 def test_the_reference_is_what_the_code_generates():
     render = runpy.run_path(str(REPO / "scripts/reference.py"))["render"]
-    assert render(REFERENCE) == REFERENCE, "run `make reference`"
-    assert render(REFERENCE.replace("| `seed` |", "| `sead` |")) == REFERENCE
+    assert render() == REFERENCE, "run `make reference`"
 
 
 def test_the_reference_names_every_plugin():

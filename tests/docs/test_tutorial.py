@@ -25,7 +25,7 @@ def shell(project, commands):
 
 def test_from_a_double_charge_to_a_green_gate(project):
     assert shell(project, "git init").returncode == 0
-    agent, codes, passed = project.root / "shop.py", [], []
+    agent, codes, passed = project.root / "app.py", [], []
     for kind, text in re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
         if kind == "python":
             agent.write_text(text)
@@ -40,7 +40,7 @@ def test_from_a_double_charge_to_a_green_gate(project):
             assert not_shown(text, done.stdout) == [], done.stdout
         else:
             gate = re.findall(r"- run: (chaos .*)", text)
-    assert codes == [1, 1, 0, 0]
+    assert codes == [1, 0, 0, 0]
     assert gate and set(gate) <= set(passed)
     untracked = shell(project, "git status --porcelain").stdout
     assert "chaos/" in untracked and "chaos-runs" not in untracked

@@ -29,7 +29,7 @@ def test_from_nothing_to_a_found_duplicate_with_no_file_changed(lab, project):
     assert ran.code == 1, ran.output
     # The README shows the whole search, so its counts are others.
     [shown] = blocks("console", (REPO / "README.md").read_text())
-    shown = re.sub(r"\$ .*|support: \d+ trials.*|FAIL  \d.*|chaos-runs", "…", shown)
+    shown = re.sub(r"\$ .*|, or the reply .*|, async, exit|FAIL  \d.*|chaos-runs", "…", shown)
     assert not_shown(shown, ran.output) == [], ran.output
     assert {f["check"] for t in ran.faulted for f in t["findings"]} == {"no_duplicate_effects"}
     assert (ran.results["problems"], ran.results["worked_out"]) == ([], ["scenarios/support.yaml"])
