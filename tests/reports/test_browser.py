@@ -211,7 +211,7 @@ def test_a_phone_shows_the_failing_modes_without_scrolling(visit, failing):
 
 def test_backticks_in_a_fix_become_code_and_the_rest_stays_text(visit, failing, copy_of):
     saved, results = copy_of(failing), failing.results
-    for finding in (each for trial in results["trials"] for each in trial["findings"]):
+    for finding in results["briefs"]:
         finding["fix"] = "Set `<b>retry_on</b>`, not <i>this</i>."
     saved.render(results)
     fix = visit(saved).locator(".fix").first

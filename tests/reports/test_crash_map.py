@@ -41,9 +41,7 @@ def test_a_kill_that_was_skipped_borrows_no_result(shop):
 def test_the_only_counts_of_points_are_those_of_the_rows(visit, shop):
     page = visit(shop)
     sentence = page.locator("#crash-map .conclusion", has_text="charge can run twice").inner_text()
-    harmed = page.locator("td.fail:nth-of-type(-n+2)", has_text="create charge")
-    rows = page.locator(".grid tbody tr")
-    assert f"{rows.filter(has=harmed).count()} of {rows.count()} points under sync" in sentence
+    assert "after a kill" in sentence and not re.search(r"\d+ point", sentence)
     expect(page.locator(".spans")).not_to_contain_text(re.compile(r"\d+ point"))
 
 

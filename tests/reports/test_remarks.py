@@ -65,7 +65,7 @@ def save(run, folder):
 
 def printed(run, folder):
     text = io.StringIO()
-    print_run(Console(file=text, width=200), run, folder)
+    print_run(Console(file=text, width=200), run, folder, verbose=True)
     return text.getvalue()
 
 
@@ -76,7 +76,7 @@ def everywhere(run, folder):
     return printed(run, folder), markdown, page
 
 
-def test_a_pass_ends_with_what_it_did_not_reach(tmp_path):
+def test_a_pass_says_what_it_did_not_reach(tmp_path):
     run = run_of(
         trial("a", node_runs={"model": 1, "cached": 0}, requests={"api": 0}),
         trial("b", node_runs={"sub": 1, "sub/a": 1}, tool_runs={"search": 1}),
@@ -84,7 +84,7 @@ def test_a_pass_ends_with_what_it_did_not_reach(tmp_path):
     said = "shop: nodes tools, sub/b; tool refund; service api"
     outputs = everywhere(run, tmp_path)
     assert run.verdict == "pass"
-    assert outputs[0].splitlines()[-1] == f"Not reached in {said}"
+    assert f"Not reached in {said}" in outputs[0].splitlines()
     assert all(said in output for output in outputs)
 
 
@@ -104,7 +104,7 @@ def test_many_scenarios_take_few_lines(tmp_path):
     trials = [trial(f"t{n}", scenario=f"s{n}", node_runs={f"n{n % 9}": 1}) for n in range(45)]
     last = printed(run_of(*trials, graph=graph), tmp_path).partition("Not reached in ")[2]
     assert last.startswith("s0, s9, s18 and 2 more: nodes n1, n2, n3, n4, n5, n6, n7, n8 and 21")
-    assert len(last.splitlines()) == 6
+    assert len(last.partition("PASS")[0].splitlines()) == 6
 
 
 def test_shards_merge_into_one_account(tmp_path):

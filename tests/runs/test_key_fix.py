@@ -21,6 +21,7 @@ from graphchaos.runs.key_fix import key_at
             'f"pay-{s.number}" to its headers',
         ),
         ("def pay(s): job_id = uuid4(); send(job_id)", ""),
+        ("def pay(order): send(order, order.order_id)", "{order.order_id}"),
         ("def pay(user_id): send(user_id)", ""),
     ],
 )

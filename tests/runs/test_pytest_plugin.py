@@ -59,13 +59,13 @@ def test_each_verdict_has_its_outcome_under_xdist(project, shop):
         name = f"{case.get('classname').partition('.')[0]} {case.get('name')}"
         outcomes[name] = "".join(f"{e.get('type', e.tag)}: {e.get('message')}" for e in case)
     expected = {
-        "fails sync": ("failure", "FAIL no_duplicate_effects"),
+        "fails sync": ("failure", "twice (no_duplicate_effects)"),
         "known sync": ("pytest.xfail", "no_duplicate_effects"),
         "unfired sync": ("failure", "never fired"),
         "point sync": ("", ""),
         "point exit": ("pytest.skip", "exit has no such point"),
         "test_shop test_async": ("", ""),
-        "test_shop test_sync": ("failure", "FAIL no_duplicate_effects"),
+        "test_shop test_sync": ("failure", "twice (no_duplicate_effects)"),
     }
     assert (code, outcomes.keys()) == (1, expected.keys()), output
     for name, (kind, words) in expected.items():

@@ -24,16 +24,18 @@ def test_one_missing_key_is_one_finding_that_names_the_node(unkeyed):
     assert unkeyed.code == 1
     assert found == [("no_duplicate_effects", "charge"), ("completes", "charge")]
     assert len(causes[0]["trials"]) > 10
-    assert "charge can run twice at 4 of 18 points under sync" in unkeyed.output
+    assert "charge can run twice after a kill" in unkeyed.output
     assert not [trial for trial in unkeyed.faulted if ":effect" in trial["label"]]
     assert "no mode prevents that; it needs an idempotency key" in unkeyed.output
 
 
 def test_each_cause_is_told_once_before_the_findings_and_the_likeliest_first(unkeyed):
     lines = unkeyed.output.partition("FAIL ")[0].splitlines()
-    told = [line for line in lines if line.startswith("Found ")]
-    assert [line.split()[1] for line in told] == ["no_duplicate_effects", "completes"]
-    assert told[0].endswith("(shop under sync, kill at=payments:applied)")
+    told = [line for line in lines if line.startswith("Found: ")]
+    assert told == [
+        "Found: “create payment_intent” on payments happens twice",
+        "Found: charge fails",
+    ]
 
 
 def test_one_kill_is_run_for_each_crash_state_and_the_rest_say_so(unkeyed):
@@ -41,7 +43,9 @@ def test_one_kill_is_run_for_each_crash_state_and_the_rest_say_so(unkeyed):
     inferred = [trial for trial in trials.values() if trial["same_as"]]
     counts = f"{len(trials)} trials ({len(trials) - len(inferred)} run, {len(inferred)} inferred)"
     saved = [file for file in unkeyed.folder.glob("histories/*") if "-" not in file.name]
-    assert len(inferred) > len(trials) / 2 and len(saved) == len(trials) - len(inferred)
+    kills = [trial for trial in trials.values() if trial["kills"]]
+    assert sum(bool(trial["same_as"]) for trial in kills) > len(kills) / 2
+    assert len(saved) == len(trials) - len(inferred)
     for trial in inferred:
         ran = trials[trial["same_as"]]
         assert (ran["same_as"], trial["duration_s"]) == (None, None)

@@ -145,6 +145,8 @@ def names_an_id(key: str) -> bool:
     return is_id or names_a_person(key)
 
 
-def names_a_piece_of_work(key: str) -> bool:
+def names_a_piece_of_work(key: str, *, bare: bool) -> bool:
+    """With `bare`, a name such as `order` counts too. It may as well be the whole record."""
     said = words(key)
-    return said[-1:] in (["id"], ["ref"], ["reference"], ["order"]) and "call" not in said
+    endings = ("id", "ref", "reference", *["order"] * bare)
+    return bool(said) and said[-1] in endings and "call" not in said

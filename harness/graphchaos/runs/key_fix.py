@@ -32,7 +32,7 @@ def _ids(scope: ast.AST) -> Iterator[ast.expr]:
     """Values that are called an id come first, and then those that are sent under such a name."""
     values = [n for n in ast.walk(scope) if isinstance(n, ast.Name | ast.Attribute | ast.Subscript)]
     read = [value for value in values if isinstance(value.ctx, ast.Load)]
-    yield from (value for value in read if _is_a_works_id(_name(value)))
+    yield from (value for value in read if _is_a_works_id(_name(value), may_be_a_record=True))
     for node in ast.walk(scope):
         for key, value in (
             zip(node.keys, node.values, strict=True) if isinstance(node, ast.Dict) else ()
@@ -41,10 +41,10 @@ def _ids(scope: ast.AST) -> Iterator[ast.expr]:
                 yield value
 
 
-def _is_a_works_id(name: str) -> bool:
+def _is_a_works_id(name: str, *, may_be_a_record: bool = False) -> bool:
     """A user's or a thread's id is the same for all their work, so a key from it is too broad."""
     is_broad = hints.names_a_person(name) or hints.names_a_conversation(name)
-    return hints.names_a_piece_of_work(name) and not is_broad
+    return hints.names_a_piece_of_work(name, bare=not may_be_a_record) and not is_broad
 
 
 def _name(value: ast.expr) -> str:

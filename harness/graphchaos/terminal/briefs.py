@@ -37,7 +37,9 @@ def print_briefs(out: Console, run: Run) -> None:
     briefs = shown_briefs(run)
     for number, brief in enumerate(briefs[:_MOST_BRIEFS], 1):
         out.print()
-        _heading(out, number, brief.title, brief.source)
+        # Whoever wrote a scenario knows its checks by name.
+        check = f" ({brief.check})" if run.command == "run" else ""
+        _heading(out, number, brief.title + check, brief.source)
         if not brief.is_common:
             _line(out, "When", brief.when)
             seen = f" (it shows at {short_path(brief.seen_at)})" if brief.seen_at else ""

@@ -36,14 +36,13 @@ def print_run(out: Console, run: Run, folder: Path, *, verbose: bool = False) ->
         tables.print_comparison(out, run.comparison)
     out.print()
     for line in _first(run.tested, most):
-        out.print(styled(f"Tested: {line}"), soft_wrap=True)
+        out.print(styled(line), soft_wrap=True)
     if guessed := _guessed_effects(run):
         advice = "If that is wrong, say so under `assume` in chaos.yaml."
         out.print(styled(f"We guessed that {guessed} must happen once. {advice}"), soft_wrap=True)
     warnings = [f"Warning: {warning}" for warning in run.warnings]
-    for notes in (warnings, run.problems, _not_reached(run)):
-        for line in _first(notes, most):
-            out.print(styled(line, "yellow"), soft_wrap=True)
+    for line in (*_first(warnings, most), *_first(run.problems, most), *_first(_not_reached(run))):
+        out.print(styled(line, "yellow"), soft_wrap=True)
     out.print(_verdict_line(run, verbose=verbose), soft_wrap=True)
     if (folder / REPORT).exists():
         out.print(styled(f"Report: {folder / REPORT}"), soft_wrap=True)
