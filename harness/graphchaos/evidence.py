@@ -3,7 +3,7 @@
 docs/plugins.md describes these names, which are all public.
 """
 
-from graphchaos.judging import questions
+from graphchaos.judging import own_words, questions
 from graphchaos.judging.answers import subject_of
 from graphchaos.judging.applied import Applied
 from graphchaos.judging.attempts import Attempt
@@ -19,7 +19,7 @@ from graphchaos.judging.same_replies import has_the_usual_replies
 from graphchaos.judging.shapes import equal
 from graphchaos.judging.store_items import ItemDifference, differences, overwrite_of
 from graphchaos.judging.trips import as_known_at, trip_counts, trips_in
-from graphchaos.judging.variation import Ids, Sample, TextTemplate, sample, without_ids
+from graphchaos.judging.variation import Ids, Sample, TextTemplate, sample
 
 __all__ = [
     "Applied",
@@ -43,6 +43,7 @@ __all__ = [
     "is_asked_anew",
     "is_usual",
     "overwrite_of",
+    "own_words",
     "questions",
     "recovery",
     "sample",
@@ -50,5 +51,4 @@ __all__ = [
     "trip_counts",
     "trips_in",
     "twin_in_baseline",
-    "without_ids",
 ]

@@ -570,3 +570,17 @@ it(FAIL, "a round wait", Tape().refused().wait(1).get(slept_s=0.5), "exactly 500
 it = examples_of("breaker", ends("opens", probes=1))
 it(PASS, "one probe, then all", then(tripped(), 2).get().get())
 it(FAIL, "a probe with retries", then(tripped(), 2).refused().get(), "let 2 requests through")
+
+
+def asked(tape, cents):
+    return tape.add(events.AnswerRead(node="refund", question=f"Refund {cents}?", answer=0))
+
+
+def approved():
+    answered = events.Answered(node="refund", question="Refund 4500?", answer=0)
+    return asked(Tape().node("refund").add(answered), 4500).charge()
+
+
+it = examples_of("answers_match", usual=approved().returns())
+it(PASS, "its own refund changed the question", asked(approved().kill(), 4426).returns())
+it(FAIL, "and it refunds that too", asked(approved().kill(), 4426).charge(amount=2).returns())

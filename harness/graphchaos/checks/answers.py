@@ -15,6 +15,15 @@ def _question(view: HistoryView, event: Answered | AnswerRead) -> Sample:
     return sample(view.reveal(event.question), view.span_until(event))
 
 
+def _is_idle(evidence: Evidence, read: AnswerRead) -> bool:
+    """The node runs again after its own effect has changed the question, and does nothing more."""
+    own = [each.request for each in evidence.ledger.applied if each.request.node == read.node]
+    times = [request.t for request in own if request.turn == read.turn]
+    reads = (each for each in evidence.history.of(AnswerRead) if each.node == read.node)
+    was_answered = any(each.turn == read.turn and each.t < max(times, default=0) for each in reads)
+    return was_answered and max(times) < read.t
+
+
 @check(
     unprompted=True,
     tells_apart="states",
@@ -44,7 +53,7 @@ def answers_match(evidence: Evidence, _: bool) -> Iterator[Finding]:
     for read in reads:
         given = [e for e in evidence.history.of(Answered) if e.t <= read.t]
         same = [each for each in given if each.answer == read.answer]
-        if same and not any(is_for(each, read) for each in same):
+        if same and not any(is_for(each, read) for each in same) and not _is_idle(evidence, read):
             yield evidence.finding(
                 f"the answer to {words.brief(same[-1].question, 80)} was taken for the answer to "
                 f"{words.brief(read.question, 80)}",

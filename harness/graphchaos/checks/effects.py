@@ -209,6 +209,7 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
             title=f"{words.deed(shortfall.missing.usual.request, missing)} is lost",
             why=cause,
             fix=fix,
+            code="lost_after_reply" if _died_after_its_reply(evidence, turn) else "",
             guessed=_guessed(missing),
             proof=[*faults[-1:], failure.event if failure else None, evidence.returned[turn]],
             about=shortfall.missing.usual.request,
@@ -227,6 +228,11 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
                 about=extra.request,
             )
     _ask(lost.values())
+
+
+def _died_after_its_reply(evidence: Evidence, turn: int) -> bool:
+    signals = evidence.history.of(events.Signal) if evidence.scenario.entry else ()
+    return any(signal.turn == turn and signal.t > evidence.returned[turn].t for signal in signals)
 
 
 def _loss_in_a_graph(

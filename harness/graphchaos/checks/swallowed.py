@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote_plus
 
-from graphchaos.evidence import Evidence, Failure, HistoryView, TextTemplate, sample, without_ids
-from graphchaos.formats.paths import leaves
+from graphchaos.evidence import (
+    Evidence,
+    Failure,
+    TextTemplate,
+    own_words,
+    sample,
+)
 from graphchaos.formats.results import Finding
 from graphchaos.history import events, words
 from graphchaos.plugin.checks import NoEvidence, check
-
-_EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
 @check(
@@ -47,7 +47,7 @@ def no_swallowed_failures(evidence: Evidence, _: bool) -> Iterator[Finding]:
         if not absorbed or failure in evidence.error_log.reported or _fell_back(evidence, failure):
             continue
         changes = _changes(evidence, request.turn)
-        lacking = [path for path, (was, now) in changes.items() if _tokens([was]) - _tokens([now])]
+        lacking = [path for path, (was, now) in changes.items() if _lacks(was, now)]
         if lacking and not _has_told(evidence, failure, changes):
             caught = evidence.catcher_of(failure.event)
             yield evidence.finding(
@@ -62,6 +62,10 @@ def no_swallowed_failures(evidence: Evidence, _: bool) -> Iterator[Finding]:
                 node=absorbed.node,
                 blame=caught.source if caught else None,
             )
+
+
+def _lacks(was: Any, now: Any) -> bool:
+    return bool(own_words.tokens([was]) - own_words.tokens([now]))
 
 
 def _was_noticed(failure: Failure) -> bool:
@@ -115,35 +119,13 @@ def _has_told(evidence: Evidence, failure: Failure, changes: dict[str, tuple[Any
     if any(_is_a_signal(was, now) for was, now in changes.values()):
         return True
     sent = (r for r in evidence.requests.values() if r.t > failure.t and r.turn == turn)
-    said = [f"{path} {now}" for path, (_, now) in changes.items() if now not in _EMPTY]
-    replies = (attempt.response for attempt in evidence.attempts if attempt.good)
-    known = [*_all_text(usual), *(reply.body for reply in replies if reply)]
-    return bool(_words([*said, *map(_text_of, sent)]) - _words(known))
+    said = [f"{path} {now}" for path, (_, now) in changes.items() if now not in own_words.EMPTY]
+    return own_words.has_new_words([*said, *map(own_words.text_of, sent)], evidence, usual)
 
 
 def _is_a_signal(was: Any, now: Any) -> bool:
     """A flag that has changed, or a count that has left zero."""
     return isinstance(now, bool) or (isinstance(now, int) and bool(now) and not was)
-
-
-def _all_text(view: HistoryView) -> Iterator[str]:
-    yield from map(_text_of, view.requests.values())
-    for end in view.returned.values():
-        yield from (f"{path} {value}" for path, value in leaves(view.reveal(end.state)).items())
-
-
-def _text_of(request: events.Request) -> str:
-    return unquote_plus(f"{request.path} {request.query} {request.body}")
-
-
-def _tokens(values: Iterable[Any]) -> Counter[str]:
-    text = " ".join(str(value) for value in values if value not in _EMPTY)
-    return Counter(re.findall(r"[^\W_]+", re.sub(r"\\[nrt]", " ", without_ids(text)).lower()))
-
-
-def _words(texts: Iterable[str]) -> set[str]:
-    # A template that is filled with no value says `None`, which tells nobody anything.
-    return {token for token in _tokens(texts) if token.isalpha()} - {"none", "null"}
 
 
 def _name(paths: list[str]) -> str:

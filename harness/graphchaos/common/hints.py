@@ -121,10 +121,12 @@ def has_its_own_id(input: Any) -> bool:
     return any(_OWN_ID.fullmatch(" ".join(words(name))) for name in names)
 
 
-def sounds_like_failure(value: Any) -> bool:
-    """Of a status. An error's text in place of a result may well be taken for the result."""
+def sounds_like_a_status(path: str, value: Any) -> bool:
+    """A flag, or a word for failure. An error's whole text may be taken for a result."""
+    is_a_flag = value in (0, 1) and words(path.rpartition(".")[2])[:1] in (["is"], ["has"])
     said = words(value) if isinstance(value, str) else []
-    return len(said) <= _MOST_STATUS_WORDS and not _FAILED.isdisjoint(said)
+    is_a_word = len(said) <= _MOST_STATUS_WORDS and not _FAILED.isdisjoint(said)
+    return isinstance(value, bool) or is_a_flag or is_a_word
 
 
 def asks_for_approval(text: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from graphchaos.common.hints import sounds_like_failure
+from graphchaos.common.hints import sounds_like_a_status
 from graphchaos.history import events
 from graphchaos.judging.applied import Applied, route
 from graphchaos.judging.baseline import Baseline
@@ -13,6 +13,7 @@ from graphchaos.judging.error_log import ErrorLog
 from graphchaos.judging.failures import Failure, same_call
 from graphchaos.judging.history_view import HistoryView, names
 from graphchaos.judging.ledger import Shortfall
+from graphchaos.judging.own_words import has_new_words, tool_results
 from graphchaos.judging.variation import TextTemplate, sample
 
 
@@ -75,8 +76,9 @@ class Excuses:
             if not said or shortfall.instead not in (None, said) or said.request.turn != turn:
                 continue
             changed = other.missing.template.differences(said.identity)
-            values = (said.identity.leaves.get(path) for path in changed)
-            if said.request.t > min(failed) and any(map(sounds_like_failure, values)):
+            values = {path: said.identity.leaves.get(path) for path in changed}
+            is_a_status = any(sounds_like_a_status(*each) for each in values.items())
+            if said.request.t > min(failed) and is_a_status:
                 return said
         return None
 
@@ -118,8 +120,14 @@ class Excuses:
         failed = failure.request
         if failure.event is None or not failure.stayed_failed or not self._precedes(failure, usual):
             return False
+        end = self._view.returned.get(failed.turn)
+        results = tool_results(self._view.reveal(end.state)) if end else ()
+        says_so = has_new_words(results, self._view, self._baseline.first)
         return any(
-            request.errors_told > self._usual_errors
+            (
+                request.errors_told > self._usual_errors
+                or (says_so and request.service in self._improvisers)
+            )
             for request in self._view.requests.values()
             if (request.process, request.turn) == (failed.process, failed.turn)
             and request.t >= failure.t

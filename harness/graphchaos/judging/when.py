@@ -5,6 +5,7 @@ from __future__ import annotations
 from graphchaos.formats.points import Point
 from graphchaos.history import events, words
 from graphchaos.judging.evidence import Evidence
+from graphchaos.plugin.services import STORE
 
 _MOMENTS = {
     ("node", "start"): "as {} starts",
@@ -40,5 +41,7 @@ def _place(evidence: Evidence, fired: events.FaultFired) -> tuple[str, str]:
     it = words.call(request, next(effects, None)) if request else f"a call to {fired.service}"
     if request and evidence.services[request.service].is_model:
         it = f"the call to {request.service}"
+    elif request and request.service == STORE:
+        it = f"the store's {request.path}"
     moment = _MOMENTS.get((point.kind, point.edge), "after {}")
     return it, moment.format(it if point.kind == "service" else point.subject)

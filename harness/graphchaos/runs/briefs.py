@@ -12,7 +12,7 @@ from graphchaos.history import words
 from graphchaos.history.redact import without_digests
 from graphchaos.plugin.registry import registry
 from graphchaos.plugin.services import KEY_ADVICE
-from graphchaos.runs.causes import COMMON, bug_of, root_findings, size
+from graphchaos.runs.causes import APP_WIDE, COMMON, bug_of, root_findings, size
 from graphchaos_reports.words import short_path
 
 Sighting = tuple[Trial, Finding]
@@ -31,7 +31,7 @@ def sightings(run: Run) -> list[list[Sighting]]:
     for trial in run.trials:
         for finding in root_findings(trial):
             # Written scenarios may test other agents, whose nodes have the same names.
-            has_a_line = finding.blame or (finding.source and finding.code not in COMMON)
+            has_a_line = finding.blame or (finding.source and finding.code not in APP_WIDE)
             place = (finding.blame or finding.source) if has_a_line else trial.scenario
             scope = agents.get(trial.scenario) if trial.scenario in guessed else place
             groups[scope, bug_of(finding)].append((trial, finding))

@@ -25,6 +25,7 @@ from graphchaos_reports.remarks import fault_kind
 from graphchaos_reports.words import listed
 
 COMMON = ("no_model_timeout", "no_result")  # Nearly every agent has these.
+APP_WIDE = (*COMMON, "lost_after_reply")  # Each is one bug, wherever it shows.
 _MODES = ("sync", "async", "exit", "own")
 
 
@@ -62,7 +63,7 @@ def bug_of(finding: Finding) -> Hashable:
     """Equal for findings that one change would fix, in whichever scenario."""
     if finding.blame:
         return finding.blame
-    if finding.code in COMMON:
+    if finding.code in APP_WIDE:
         return finding.code
     anonymous = None if finding.service or finding.node else finding.expected
     return *finding.cause, finding.code, anonymous

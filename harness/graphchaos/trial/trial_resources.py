@@ -195,7 +195,8 @@ class TrialResources:
                 await service.open(site)
         if site.url:
             self._values[f"{name}.url"] = self._own_env[url_variable(name)] = site.url
-            self._per_trial.add(url_variable(name))
+            if not isinstance(service, Store):  # A path shows by itself whether it is the trial's.
+                self._per_trial.add(url_variable(name))
         self._values |= {f"{name}.{part}": value for part, value in site.url_parts.items()}
         self._allow += site.allow
         self.passwords += site.passwords

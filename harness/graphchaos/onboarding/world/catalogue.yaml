@@ -147,6 +147,7 @@ upkeep:
   - source: chromadb 1.x. Its documents are the rows of `embeddings` and `embedding_metadata`.
     subjects:
       - "*chroma.sqlite3 acquire_write"
+      - "*chroma.sqlite3 collections"
       - "*chroma.sqlite3 max_seq_id"
       - "*chroma.sqlite3 embeddings_queue*"
       - "*chroma.sqlite3 embedding_fulltext_search*"

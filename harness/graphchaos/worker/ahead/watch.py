@@ -171,8 +171,14 @@ class Watch:
         self.refuse("calls a service or runs a graph")
 
     def _on_wait(self, wait: Wait) -> None:
-        if clock.fast and _SHORT_WAIT_S < wait.deadline - clock.now() < math.inf:
-            self.refuse("waits on the fast clock")
+        if not (clock.fast and _SHORT_WAIT_S < wait.deadline - clock.now() < math.inf):
+            return
+        # Most such deadlines are only a limit on work that another thread soon finishes.
+        give_up_at = clock.now() + _SHORT_WAIT_S
+        while not wait.over(clock.now()):
+            if clock.now() > give_up_at:
+                self.refuse("waits on the fast clock")
+            Wait(0.002).block()
 
     def _on_getpid(self) -> None:
         self.asked_its_id |= self._caller_is_agents()
