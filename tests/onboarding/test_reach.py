@@ -256,3 +256,25 @@ def test_a_graph_that_does_not_start_leaves_a_draft_and_stops_no_other(project):
     assert "Traceback" not in ran.output
     alone = project.chaos("run", "bad.py")
     assert (alone.code, (alone.folder / "scenarios/bad.yaml").exists()) == (2, True)
+
+
+def test_a_guess_that_hangs_is_given_up_without_waiting_for_the_timeout(project):
+    project.write(
+        "agent.py",
+        """
+        import threading
+        from typing import Literal, TypedDict
+        from langgraph.graph import START, StateGraph
+
+        class State(TypedDict):
+            mode: Literal["go", "wait"]
+
+        def work(state):
+            if state["mode"] == "wait":
+                threading.Event().wait()
+
+        graph = StateGraph(State).add_node(work).add_edge(START, "work")
+        """,
+    )
+    ran = project.chaos("run")
+    assert "worked out 1 scenario" in ran.output and ran.results["trials"][0]["verdict"] == "pass"

@@ -73,7 +73,9 @@ class Excuses:
         failed += [signal.t for signal in self._view.history.of(events.Signal)]
         for other in self._shortfalls if failed else ():
             said = other.instead
-            if not said or shortfall.instead not in (None, said) or said.request.turn != turn:
+            if not said or not (
+                other is shortfall or (not shortfall.instead and said.request.turn == turn)
+            ):
                 continue
             changed = other.missing.template.differences(said.identity)
             values = {path: said.identity.leaves.get(path) for path in changed}

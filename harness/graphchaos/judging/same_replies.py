@@ -22,6 +22,8 @@ def has_the_usual_replies(evidence: Evidence) -> bool:
     raised_at = max(
         (end.t for end in evidence.history.of(events.TurnEnded) if end.error), default=0
     )
+    if any(raised.t > raised_at for raised in evidence.history.of(events.GraphRaised)):
+        return False  # An entry caught the graph's error, and may have put it in its reply.
     for fired in evidence.history.of(events.FaultFired):
         if fired.point is None and fired.request is None and fired.t > raised_at:
             return False  # It struck inside the process, and may have been caught.

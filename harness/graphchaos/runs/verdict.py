@@ -15,9 +15,11 @@ def is_decided(trial: Trial) -> bool:
 def conclude(run: Run) -> None:
     """Can be applied again, as it is when runs are merged."""
     by_scenario: dict[str, list[Trial]] = defaultdict(list)
+    agents = {scenario.name: scenario.worked_out_for for scenario in run.scenarios}
     for trial in run.trials:
         by_scenario[trial.scenario].append(trial)
-        run.warnings += [f"{trial.scenario}: {warning}" for warning in trial.warnings]
+        agent = agents.get(trial.scenario) or trial.scenario
+        run.warnings += [f"{agent}: {warning}" for warning in trial.warnings]
     # A shard of a search has only some of each mode's trials.
     has_all_trials = run.complete and not (run.shard and run.command == "explore")
     has_all_trials &= run.command != "verify"

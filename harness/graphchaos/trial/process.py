@@ -34,6 +34,10 @@ class AgentProcess:
         journal.record(ProcessStarted(calendar_s=calendar_s))
 
     @property
+    def pid(self) -> int | None:
+        return self._child.pid if self._child else None
+
+    @property
     def alive(self) -> bool:
         return not self._doomed and not self.ended.done()
 

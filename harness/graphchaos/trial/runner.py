@@ -30,6 +30,7 @@ from graphchaos.trial.graph_process import GraphProcess, Thread
 from graphchaos.trial.process import AgentProcess, CannotLoad
 from graphchaos.trial.run_resources import RunResources, TrialSpec
 from graphchaos.trial.slow_clock import SlowClockGuard
+from graphchaos.trial.stalls import StallGuard
 from graphchaos.trial.state import TrialState
 from graphchaos.trial.trial_resources import BeginAgain, TrialResources
 
@@ -89,6 +90,8 @@ class _Runner:
         self._slowest_start_s = 0.0
         if any(fault.extra_time_s for fault in trial.faults) and not spec.debugger:
             stack.callback(SlowClockGuard(trial).stop)
+        if spec.observer and spec.observer.is_impatient:
+            stack.callback(StallGuard(trial, self._run_out_of_time).stop)
         trial.arrivals.run_second_worker = self._run_second_worker
         clock = "fast" if fast else "real"
         trial.record(TrialStarted(wall=trial.wall, clock=clock, thread=self._place.thread))
@@ -448,7 +451,11 @@ class _Runner:
             self._time_left -= self._trial.sequencer.now() - self._deadline_set_at
 
     def _on_deadline(self, deadline: asyncio.Future[None]) -> None:
-        if not deadline.cancelled() and not self._overdue.done():
+        if not deadline.cancelled():
+            self._run_out_of_time()
+
+    def _run_out_of_time(self) -> None:
+        if not self._overdue.done():
             self._overdue.set_result(None)
 
     async def _end_processes(self) -> None:

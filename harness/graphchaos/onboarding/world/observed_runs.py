@@ -26,6 +26,7 @@ class ObservedRuns:
         self._shared, self._target, self._draft = shared, target, draft
         self._key = secrets.token_bytes(32)
         self._started: dict[str, asyncio.Task[Observation]] = {}
+        self._one_has_ended = False  # From then on, a guess that hangs is worth little time.
         self.count = 0  # Of those that were asked for.
 
     def start(self, choice: Choice) -> str:
@@ -53,7 +54,7 @@ class ObservedRuns:
         is_ours = target.stated.keys().isdisjoint({"input", "inputs"})
         sent = draft.chain(choice) if is_ours else ()
         seen = Observation(choice, repr(keys), sent, bool(draft.entry))
-        observer = Observer(_PROBE, seen.hear, routes.beyond_guessing)
+        observer = Observer(_PROBE, seen.hear, routes.beyond_guessing, self._one_has_ended)
         mode = scenario.modes[0] if draft.entry else "sync"
         try:
             ran = await run_trial(
@@ -63,4 +64,5 @@ class ObservedRuns:
             seen.load_error = ran.load_error
         except UsageError as error:
             seen.load_error = str(error)
+        self._one_has_ended |= not seen.obstacle
         return seen

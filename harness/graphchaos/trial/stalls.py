@@ -1,0 +1,40 @@
+"""Ends a run that only serves to learn from, once it has done nothing at all for a while."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from graphchaos.trial.state import TrialState
+
+_PATIENCE_S = 3
+_IDLE_TICKS = 3  # Of CPU, in a second. Our own watchdog takes about one.
+
+
+class StallGuard:
+    def __init__(self, trial: TrialState, give_up: Callable[[], None]) -> None:
+        self._trial, self._give_up = trial, give_up
+        self._look(0, 0, 0)
+
+    def _look(self, events: int, ticks: int, idle_s: int) -> None:
+        trial = self._trial
+        now = len(trial.events), sum(_ticks(each.pid) for each in trial.processes if each.alive)
+        is_idle = trial.turn and now[0] == events and now[1] and now[1] - ticks <= _IDLE_TICKS
+        if is_idle and idle_s + 1 >= _PATIENCE_S:
+            self._give_up()
+        loop = asyncio.get_running_loop()
+        self._timer = loop.call_later(1, self._look, *now, idle_s + 1 if is_idle else 0)
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+
+def _ticks(pid: int | None) -> int:
+    """Zero where the system does not say."""
+    with suppress(OSError):
+        return sum(
+            map(int, Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[11:15])
+        )
+    return 0
