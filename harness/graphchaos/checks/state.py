@@ -211,6 +211,8 @@ def _same_value(evidence: Evidence, path: str) -> Iterator[Finding]:
         yield evidence.finding(
             f"{where} is {after}{more}",
             expected=f"{before}, as with no faults",
+            title="The run ends with a wrong result",
+            why=f"{where} is {after}, not {before}",
             fix=ORDER_ADVICE
             if evidence.is_only_reordered
             else "Keep what a run decides in state, not in the process.",

@@ -188,6 +188,14 @@ class CallTracker:
         others = (call.exchange for call in last.values() if call.service != asking.service)
         return any(exchange and exchange.was_reset for exchange in others)
 
+    @property
+    def is_refused_for_good(self) -> bool:
+        """Whether a model has refused the same messages from two processes, as it would again."""
+        earlier, last = [None, None, *(call.event for call in self.all)][-2:]
+        if not (earlier and last and last.history_flaw):
+            return False
+        return earlier.fingerprint == last.fingerprint and earlier.process != last.process
+
     def traffic(self) -> Traffic:
         traffic = Traffic()
         moving = [c for c in self.unarrived if not (c.bad_link and (c.closed or _orphaned(c)))]

@@ -307,6 +307,7 @@ class _Runner:
                 on_error not in ("resume", "retry")
                 or resumes == MOST_RESUMES
                 or self._trial.in_doubt
+                or self._trial.calls.is_refused_for_good
             ):
                 return False
             resumes += 1
