@@ -49,8 +49,11 @@ def main(arguments):
         ours = chaos("explore", file, *flags)
         trials = ours.results["trials"]
         count = sum(bool(trial["same_as"]) for trial in trials)
-        found = list(differences(ours, chaos("explore", file, *flags, "--exhaustive", *cold)))
-        print(f"{file}: {len(trials)} trials, {count} inferred, {len(found)} differences")
+        # With nothing inferred, a warm reference would be the same search again.
+        reference = chaos("explore", file, *flags, "--exhaustive", *cold) if count or cold else ours
+        found = list(differences(ours, reference))
+        bugs = "; ".join(brief["title"] for brief in ours.results["briefs"]) or f"exit {ours.code}"
+        print(f"{file}: {len(trials)} trials, {count} inferred, {len(found)} differences ({bugs})")
         print("".join(f"  {line}\n" for line in found), end="", flush=True)
         compared, inferred, wrong = compared + len(trials), inferred + count, wrong + len(found)
     print(f"In all: {compared} trials, {inferred} inferred, {wrong} differences")

@@ -50,7 +50,7 @@ def measure(command, *, cwd=None, env=None):
         if code not in (0, 1, 3) or (code and os.fstat(errors.fileno()).st_size):
             printed = "".join(line for _, line in lines) + errors.read()
             sys.exit(f"{command} exited with {code}:\n{printed}")
-    found_s = next((at for at, line in lines if line.startswith(("Found ", "FAIL "))), None)
+    found_s = next((at for at, line in lines if line.startswith(("Found: ", "FAIL "))), None)
     return Measured(wall_s, cpu_s() - cpu_before, code, found_s)
 
 

@@ -24,13 +24,14 @@ os.environ["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
 os.environ.pop("GITHUB_ACTIONS", None)
 
+# The browser's tests look at the reports of real runs.
+_STARTS_AGENTS = {"project", "shared_resources", "passing", "failing", "exploration", "visit"}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"project", "shared_resources", "passing", "failing", "exploration"} & set(
-            item.fixturenames
-        ):
+        if _STARTS_AGENTS.intersection(item.fixturenames):
             item.add_marker("agent")
 
 

@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 
 from cli.refunds import KEYED, ROUTE, write_agent
+from support import require_toxiproxy
 
 TRANSCRIPTS = Path(__file__).parent / "transcripts"
 
 
 def compare(project, name, *command):
+    require_toxiproxy()
     ran = project.chaos(*command, verbose=False)
     text = re.sub(r"in [\d.]+ m?s\b", "in … s", ran.output.replace(f"{project.root}/", ""))
     # How many there are depends on LangGraph's checkpoints.

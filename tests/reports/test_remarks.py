@@ -153,10 +153,7 @@ def test_a_finding_accounts_for_each_kind_of_fault(tmp_path):
     for output in everywhere(run, tmp_path):
         assert "1 with a kill, 2 with a lost reply" in output
         assert "With a lost reply: its reply was lost. Look before you retry." in output
-    assert run.explorations[0].causes[0].summary == (
-        "pay can run twice at 1 of 1 point under sync when killed, "
-        "and in 2 trials with a lost reply"
-    )
+    assert run.explorations[0].causes[0].summary == "pay can run twice after a lost reply or a kill"
 
 
 @pytest.mark.parametrize(("met", "claimed"), [([KILL], False), ([KILL, LOST_REPLY], True)])

@@ -128,3 +128,18 @@ def test_a_job_that_is_marked_as_failed_is_a_question_and_then_a_pass(project):
     assert (asked.code, asked.results["questions"][0]["guess"]) == (3, "repeatable")
     project.write("chaos.yaml", (asked.folder / "chaos.yaml").read_text())
     assert project.chaos("run", "s.yaml").code == 0
+
+
+@pytest.mark.parametrize("real", ["confine: false", "allow: ['file:notes.txt']"])
+def test_no_second_user_is_made_up_where_the_agent_reaches_something_real(project, real):
+    write_without_faults(project, "shared-global")
+    scenario = project.root / "s.yaml"
+    scenario.write_text(f"{scenario.read_text()}\n{real}")
+    ran = project.chaos("explore", "s.yaml", "--only", "users,hang")
+    assert [trial["faults"][0]["type"] for trial in ran.faulted] == ["hang"]
+
+
+def test_a_put_that_is_made_again_after_a_rewind_replaces_the_first(project):
+    write_without_faults(project, "forgotten-timer-fixed")
+    ran = project.chaos("explore", "s.yaml", "--only", "rewind")
+    assert (ran.code, [trial["label"] for trial in ran.faulted]) == (0, ["rewind before=schedule"])

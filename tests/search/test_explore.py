@@ -154,7 +154,11 @@ def test_parallel_tasks_give_the_same_trials_whatever_the_jobs(project, graph):
     def explore(jobs):
         ran = project.chaos("explore", shop(project, graph), "--durability=sync", f"--jobs={jobs}")
         keys = ("verdict", "effects", "requests", "node_runs")
-        return {trial["label"]: [trial[key] for key in keys] for trial in ran.faulted}
+        # Once `late` has made a task raise, its sibling's result may or may not be saved.
+        return {
+            trial["label"]: [trial[key] for key in keys[: 2 if "late" in trial["label"] else None]]
+            for trial in ran.faulted
+        }
 
     few = explore(1)
     assert few == explore(4)

@@ -49,10 +49,17 @@ class Users(ProcessFault):
 @strategy()
 def users(survey: Survey) -> Iterator[Addition]:
     """A second user as each node first starts, and during each line's first request. A function is
-    called for one user at a time, so there the second goes first.
+    called for one user at a time, so there the second goes first. It is left out wherever the
+    agent can reach something real.
     """
     scenario = survey.scenario
     if not survey.is_first_mode or scenario.faults or not scenario.target:
+        return
+    # A made-up user's data must not reach anything real.
+    real = (
+        s for s in scenario.services.values() if getattr(s, "upstream", None) and not s.is_model
+    )
+    if scenario.allow or not scenario.confine or any(real):
         return
     turns = {n for n in range(1, len(scenario.turns) + 1) if _tells_users_apart(survey, n)}
     starts: dict[str, Arrival] = {}

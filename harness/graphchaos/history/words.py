@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 
 from graphchaos.formats.paths import leaves
@@ -87,10 +88,17 @@ def call(sent: events.Request, effect: events.Effect | None = None) -> str:
     return f"the {'read of' if sent.method == 'READ' else 'write to'} {sent.service}"
 
 
+def _change(effect: events.Effect) -> str:
+    """A file's operation names only its folder."""
+    what = re.match(r"\w+ (added to|changed in|removed from) ", effect.operation)
+    is_a_file = what and "file" in effect.identity and " " not in effect.subject
+    return without_digests(what[0] + effect.subject if what and is_a_file else effect.operation)
+
+
 def deed(sent: events.Request, effect: events.Effect) -> str:
     """The effect as the subject of a sentence, with no values."""
     if effect.stored:
-        return f"A {without_digests(effect.operation)}"
+        return f"A {_change(effect)}"
     return (
         call(sent, effect)
         if " /" in effect.operation
@@ -99,7 +107,7 @@ def deed(sent: events.Request, effect: events.Effect) -> str:
 
 
 def twice(sent: events.Request, effect: events.Effect) -> str:
-    what, verb, where = without_digests(effect.operation).partition(" added to ")
+    what, verb, where = _change(effect).partition(" added to ")
     is_an_item = effect.stored and verb
     return (
         f"A {what} is{verb}{where} twice" if is_an_item else f"{deed(sent, effect)} happens twice"

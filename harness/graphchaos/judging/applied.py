@@ -77,14 +77,18 @@ def applied_in(view: HistoryView) -> list[Applied]:
         unknowns = (_unknown(view, *each) for each in zip(carriers, ends, strict=True))
         found.append(Applied(effect, request, identity, list(filter(None, unknowns))))
     found.sort(key=lambda applied: applied.request.t)
-    return [each for each in found if not _is_overwritten(each, found)]
+    rewinds = [start.t for start in view.history.of(events.TurnStarted) if start.how == "rewind"]
+    return [each for each in found if not _is_overwritten(each, found, rewinds)]
 
 
-def _is_overwritten(applied: Applied, every: list[Applied]) -> bool:
+def _is_overwritten(applied: Applied, every: list[Applied], rewinds: list[float]) -> bool:
     """The agent did not know that it had been applied, and sent one that takes its place."""
     target = applied.kind, applied.effect.replaces
     later = (e for e in every if (e.kind, e.effect.replaces) == target and e is not applied)
-    return bool(applied.effect.replaces) and any(map(applied.unknown_to, later))
+    return bool(applied.effect.replaces) and any(
+        applied.unknown_to(each) or any(applied.request.t < t < each.request.t for t in rewinds)
+        for each in later
+    )
 
 
 def _unknown(view: HistoryView, attempt: Attempt, until: float) -> Unknown | None:

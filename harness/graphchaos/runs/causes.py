@@ -128,7 +128,7 @@ def _in_words(
         parts.append(f"{' and '.join(safe)} {'prevent' if safe[1:] else 'prevents'} that")
     elif len(hurt) == 3:
         parts = [f"{harm} {when[0].lower()}{when[1:]}", "no mode prevents that"]
-    if all(KEY_ADVICE in each.fix for each in findings) and not safe:
+    if any(KEY_ADVICE in each.fix for each in findings) and not safe:
         parts.append("it needs an idempotency key")
     return "; ".join(parts)
 

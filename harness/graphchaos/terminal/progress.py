@@ -13,7 +13,7 @@ from graphchaos.formats.results import Run, Trial
 from graphchaos.history import words
 from graphchaos.history.redact import without_digests
 from graphchaos.history.words import shortened
-from graphchaos.runs.causes import root_findings
+from graphchaos.runs.causes import bug_of, root_findings
 from graphchaos.terminal.debugging import TerminalScreen
 from graphchaos.terminal.text import console, styled
 
@@ -80,8 +80,8 @@ class ProgressBar:
         self._bar.update(self._task, advance=1, description=failed)
         for finding in root_findings(trial) if self._is_long else ():
             title = finding.title or shortened(finding.message.partition("\n")[0], 200)
-            if title not in self._found:
-                self._found.add(title)
+            if self._found.isdisjoint(known_as := (title, bug_of(finding))):
+                self._found.update(known_as)
                 self._announce(without_digests(title))
 
     def _announce(self, title: str) -> None:
