@@ -6,6 +6,7 @@ import pytest
 
 from graphchaos.onboarding.targets import find_targets
 from graphchaos.onboarding.unscripted import files_of, problems_of
+from graphchaos.onboarding.world.guesses import Guess
 from graphchaos.onboarding.world.search import work_out
 from support import checks
 
@@ -247,3 +248,9 @@ def test_a_model_that_has_the_same_thing_done_twice_is_not_used(lab, world):
     assert [keys["services"]["openai"]["improvise"] for keys in found.scenarios] == [True]
     assert found.gaps == []
     assert found == world(TOOL_AGENT.format(body="requests.post('http://shop.localhost/refunds')"))
+
+
+def test_the_items_of_a_list_that_is_read_keep_to_its_schema():
+    guess = Guess(schema={"type": "array", "items": {"enum": ["news"]}, "minItems": 1})
+    guess.learn("list", None)
+    assert guess.value(("input", "analysts"), {}, 0) == ["news"]

@@ -13,7 +13,6 @@ from graphchaos.history.events import (
     FaultFired,
     Interrupted,
     NodeStarted,
-    Request,
 )
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import Repetition, TurnFault, Work
@@ -83,31 +82,24 @@ def rewind(survey: Survey) -> Iterator[Addition]:
     if not survey.scenario.graph or not survey.is_first_mode or survey.durability == "exit":
         return
     history, last = survey.history, len(survey.scenario.turns)
-    acted = {effect.request for effect in history.of(Effect)}
-    runs: Counter[str] = Counter()
-    found = []
-    for start in (each for each in history.of(NodeStarted) if each.turn == last):
-        runs[start.node] += 1
-        own = (a for a in survey.arrivals if a.request and a.request.id in acted)
-        at = next((a for a in own if _is_within(a.request, start)), None)
-        # A node that stops for an answer, or is retried, has one checkpoint for all its runs.
-        is_plain = (
-            sum(s.task == start.task and s.turn == last for s in history.of(NodeStarted)) == 1
-        )
-        if at and is_plain and "/" not in start.task:
-            found.append(
-                Addition(Rewind(type="rewind", before=start.node, nth=runs[start.node]), at)
-            )
-    is_a_graph = not any(
-        start.task.count("/") > start.node.count("/") for start in history.of(NodeStarted)
-    )
+    starts = [start for start in history.of(NodeStarted) if start.turn == last]
+    # The tasks of the Functional API have no checkpoint before them.
+    if any(start.task.count("/") > start.node.count("/") for start in starts):
+        return
+    found = list(_before_each_effect(survey, starts))
     # In a step with several tasks, or after an answer, a rewind repeats more than the node.
-    asks = any(each.turn == last for each in history.of(Interrupted))
-    if is_a_graph and "rewind" in survey.named:
-        yield from found
-    elif is_a_graph and not asks and not history.of(Branched):
-        yield from found[-1:]
+    repeats_more = history.of(Branched) or any(e.turn == last for e in history.of(Interrupted))
+    yield from found if "rewind" in survey.named else () if repeats_more else found[-1:]
 
 
-def _is_within(request: Request | None, start: NodeStarted) -> bool:
-    return bool(request and (request.turn, request.task) == (start.turn, start.task))
+def _before_each_effect(survey: Survey, starts: list[NodeStarted]) -> Iterator[Addition]:
+    acted = {effect.request for effect in survey.history.of(Effect)}
+    sent = [(each.request, each) for each in reversed(survey.arrivals) if each.request]
+    firsts = {(r.turn, r.task): arrival for r, arrival in sent if r.id in acted}
+    attempts, runs = Counter(start.task for start in starts), Counter[str]()
+    for start in starts:
+        runs[start.node] += 1
+        # A node that stops for an answer, or is retried, has one checkpoint for all its runs.
+        is_plain = attempts[start.task] == 1 and "/" not in start.task
+        if is_plain and (at := firsts.get((start.turn, start.task))):
+            yield Addition(Rewind(type="rewind", before=start.node, nth=runs[start.node]), at)

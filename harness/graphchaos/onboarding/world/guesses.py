@@ -107,9 +107,10 @@ class Guess:
             return own | stated | {key: own[key] for key in shaped}
         if self.is_tested and not self.kind and re.search("[^siu]s$", _name(place)):
             self.kind = "array"
-        item = self.parts.get(0, Guess())
-        is_shaped = not stated or item.parts or item.options or (*place, 0) in picks
-        if self.kind == "array" and (stated is None or (self.parts and is_shaped)):
+        if self.kind == "array" and (stated is None or self.parts):
+            item = self.parts.get(0, Guess())
+            if isinstance(self.schema, dict) and not item.parts:
+                item.schema = item.schema or self.schema.get("items")
             return [item.value((*place, 0), picks, seed)]
         return self._values(place, seed)[0]
 
