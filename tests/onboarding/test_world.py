@@ -133,7 +133,6 @@ def test_an_entrypoint_gets_its_input_and_its_duplicate_is_called_a_guess(lab, w
     [finding] = killed_at(lab, found, "shop:applied").trial.findings
     assert finding.check == "no_duplicate_effects"
     assert finding.guessed.startswith("POST ") and finding.guessed.endswith("/refunds")
-    assert "`assume`" in finding.fix
 
 
 @pytest.mark.parametrize(

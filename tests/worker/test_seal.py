@@ -95,7 +95,7 @@ def test_a_native_resolver_is_hidden(lab, one_node):
             except ImportError as error:
                 return {"out": str(error)}
     """)
-    assert "passes its seal" in out(lab.one("graph: agent.py:graph"))
+    assert "hides aiodns" in out(lab.one("graph: agent.py:graph"))
 
 
 def test_a_connection_at_import_is_refused_too(lab, one_node, server):
