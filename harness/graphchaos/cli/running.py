@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,7 +47,7 @@ if TYPE_CHECKING:
 
 def _preparation(
     arguments: list[str] | None, options: Options
-) -> Callable[[float], Awaitable[Sequence[Scenario] | WorkedOut]]:
+) -> Callable[[float], AbstractAsyncContextManager[Sequence[Scenario] | WorkedOut]]:
     """Checks the arguments now. What it returns gives the scenarios, or works them out."""
     began = time.monotonic()
     if not arguments:
@@ -60,13 +61,12 @@ def _preparation(
     targets = find_targets(graphs, str(options.python) if options.python else None)
     written = [] if graphs else find_scenarios(arguments or ())
 
-    async def prepare(deadline: float) -> Sequence[Scenario] | WorkedOut:
+    def prepare(deadline: float) -> AbstractAsyncContextManager[Sequence[Scenario] | WorkedOut]:
         if written:
-            return written
-        from graphchaos.onboarding.unscripted import for_a_run, work_out_worlds
+            return nullcontext(written)
+        from graphchaos.onboarding.unscripted import working_out
 
-        worlds = await work_out_worlds(targets, options, conducting.say, deadline)
-        return for_a_run(worlds, time.monotonic() - began)
+        return working_out(targets, options, conducting.say, began, deadline)
 
     return prepare
 
@@ -97,7 +97,8 @@ def run(
     async def start(progress: RunProgress) -> tuple[Run, Path]:
         from graphchaos.runs.session import run_scenarios
 
-        return await run_scenarios(await prepare(math.inf), options, progress)
+        async with prepare(math.inf) as scenarios:
+            return await run_scenarios(scenarios, options, progress)
 
     with conducting.output(verbose=verbose, as_json=as_json) as output:
         prepare = _preparation(paths, options)
@@ -162,8 +163,8 @@ def explore(
         )
 
         async def start(progress: RunProgress) -> tuple[Run, Path]:
-            scenarios = await prepare(search.began + search.budget_s / 2)
-            return await explore_scenarios(scenarios, search, options, progress)
+            async with prepare(search.began + search.budget_s / 2) as scenarios:
+                return await explore_scenarios(scenarios, search, options, progress)
 
         conducting.conduct(start, options, output)
 

@@ -48,7 +48,7 @@ def verify(
 
     async def start(progress: RunProgress) -> tuple[Run, Path]:
         from graphchaos.onboarding.targets import find_targets
-        from graphchaos.onboarding.unscripted import for_a_run, work_out_worlds
+        from graphchaos.onboarding.unscripted import working_out
 
         try:
             return await verifying.verify(earlier, bugs, scenarios, options, progress)
@@ -56,11 +56,10 @@ def verify(
             conducting.say("The agent needs something new, so its scenario is worked out again")
         named = dict.fromkeys(str(scenario.target) for scenario in scenarios)
         targets = find_targets(named, str(options.python or scenarios[0].python or "") or None)
-        worlds = await work_out_worlds(targets, options, conducting.say)
-        worked_out = for_a_run(worlds, time.monotonic() - began)
-        if not worked_out.scenarios:
-            raise UsageError("\n".join(worked_out.problems(folder)))
-        return await verifying.verify(earlier, bugs, worked_out, options, progress)
+        async with working_out(targets, options, conducting.say, began) as worked_out:
+            if not worked_out.scenarios:
+                raise UsageError("\n".join(worked_out.problems(folder)))
+            return await verifying.verify(earlier, bugs, worked_out, options, progress)
 
     with conducting.output(verbose=verbose, as_json=as_json) as output:
         conducting.conduct(start, options, output)

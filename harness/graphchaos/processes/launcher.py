@@ -105,12 +105,18 @@ class Launcher:
         place = _base_variables(recipe), recipe.python, recipe.fast, plan.place
         key: tuple[object, ...] = place, plan.key
         # The search for a scenario changes it at each run, and seldom in a way that a library sees.
-        kin = [other for other in self._stocks if other[0] == place and most == "libraries"]
-        if key not in self._stocks:
-            key = next((other for other in kin if self._stocks[other].suits(plan)), key)
+        kin = [
+            other
+            for other, stock in self._stocks.items()
+            if other[0] == place and stock.has_only_libraries
+        ]
+        suited = (other for other in reversed(kin) if self._stocks[other].suits(plan))
+        if key not in self._stocks and most == "libraries":
+            key = next(suited, key)
         if (stock := self._stocks.get(key)) is None:
-            stock = Stock(plan, self._warn)
-            for other in kin[-1:]:
+            lenders = (self._stocks[other] for other in suited if self._stocks[other].lends)
+            stock = Stock(plan, self._warn, next(lenders, None) if most == "agent" else None)
+            for other in kin[-1:] if most == "libraries" else ():
                 stock.learn_from(self._stocks[other])
         self._stocks.pop(key, None)
         self._stocks[key] = stock
@@ -147,8 +153,8 @@ class Launcher:
             return await self._cold.start("exec", settings), None
         link = TemplateStep(self._base(recipe, generation))
         if most != "nothing":
-            if generation == 0 and most == "agent":
-                stock.prefetch(self._base(recipe, 1), 1, recipe.name)
+            if generation == 0:
+                stock.prefetch(self._base(recipe, 1), 1, recipe.name, with_agent=most == "agent")
             link = await stock.fullest(
                 link.template, generation, recipe.name, with_agent=most == "agent"
             )

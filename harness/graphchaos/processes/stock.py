@@ -2,6 +2,7 @@
 
 Each is forked from another, and does one more step: the file's import, then one graph's factory,
 then the libraries that it imported later. If the import cannot be shared there is only the last.
+Where the working out has left templates with the libraries, the chain begins with those.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from graphchaos.common.errors import HarnessError
 from graphchaos.formats.protocol import Job, StaleTemplate, TemplateOrder, TemplateReport
@@ -51,18 +52,24 @@ class TemplateStep:
     """One template."""
 
     template: Template
-    job: Job | None = None  # None in the first, which holds only LangGraph.
+    job: Job | None = None  # None in the first, which holds only LangGraph, and in a lender's.
     has_agent: bool = False
     has_factory: bool = False
     load_s: float = 0.0  # Of all its steps.
     barred: frozenset[str] = frozenset()
+    is_lent: bool = False  # It is a lender's, or is forked from one.
     next: dict[Hashable, asyncio.Task[TemplateStep | None]] = field(default_factory=dict)
 
 
 class Stock:
-    def __init__(self, plan: Plan, warn: Callable[[str], None]) -> None:
+    def __init__(self, plan: Plan, warn: Callable[[str], None], lender: Stock | None) -> None:
+        """The `lender` has this agent's libraries loaded already, and none of its own code."""
         self.plan = plan
         self.users = 0
+        self.has_only_libraries = True  # So far.
+        self._lender = self._held = lender
+        if lender:
+            lender.users += 1
         self.shares_import = True
         self._warn = warn
         self.shares_folders = True
@@ -71,14 +78,19 @@ class Stock:
         self._barred: frozenset[str] = frozenset()  # Packages.
         self._failures = 0
         self._variables_read: set[str] = set()  # By its libraries.
+        self._suited: set[Hashable] = set()  # The keys of other plans.
         self._firsts: dict[int, TemplateStep] = {}
+        self._prefetched: set[Hashable] = set()
+        self._prefetches: list[asyncio.Task[TemplateStep]] = []
+        self._lent: dict[Template, TemplateStep] = {}
         self._builds: list[asyncio.Task[TemplateStep | None]] = []
         self._loading: list[Child] = []
 
     def learn(self, modules: list[str], name: str = "") -> None:
         """Notes the libraries that a process imported, so that later ones find them loaded."""
         batches = self._batches_of(name)
-        known = set(itertools.chain(*batches))
+        lent = self._lender._batches_of(name) if self._lender else []
+        known = set(itertools.chain(*batches, *lent))
         new = tuple(module for module in modules if module not in known)
         if new and len(batches) < _MOST_BATCHES:
             self._batches[name].append(new)
@@ -90,7 +102,13 @@ class Stock:
         """Whether its libraries would have been imported just the same for that plan."""
         ours, theirs = self.plan.env, plan.env
         differing = (name for name in self._variables_read if ours.get(name) != theirs.get(name))
-        return not self._loading and not any(differing)
+        if not self._loading and not any(differing):
+            self._suited.add(plan.key)
+        return plan.key in self._suited
+
+    @property
+    def lends(self) -> bool:
+        return bool(self._builds) and not self._lender
 
     def learn_from(self, other: Stock) -> None:
         for name in sorted(other._batches):
@@ -98,9 +116,11 @@ class Stock:
 
     def distrust(self, link: TemplateStep, stale: StaleTemplate) -> bool:
         """A fork of it was not as good as a new process. False if there is no less to load."""
-        if stale.in_base or link.job is None:
+        if stale.in_base or (link.job is None and not link.is_lent):
             return False
-        if link.has_agent and not stale.libraries:
+        if link.is_lent and (stale.libraries or not link.has_agent):
+            self._return_the_loan()
+        elif link.has_agent and not stale.libraries:
             self._stop_sharing(stale.reason)
         else:
             self._bar([name for name in stale.libraries if name not in link.barred], stale.reason)
@@ -109,6 +129,13 @@ class Stock:
     def stop_sharing_folders(self) -> None:
         """Something has kept the template's home or temp folder, and has tried to write there."""
         self.shares_folders = False
+        self._return_the_loan()
+
+    def _return_the_loan(self) -> None:
+        """From now on the agent is imported before its libraries, as it is in a new process."""
+        lender, self._lender = self._lender, None
+        if lender:
+            self.learn_from(lender)
 
     def _stop_sharing(self, act: str | None) -> None:
         if act and self.shares_import:
@@ -128,21 +155,29 @@ class Stock:
             f"{short_path(self.plan.graph)} starts more slowly than it could, because {why}."
         )
 
-    def prefetch(self, base: Template, generation: int, name: str) -> None:
-        """Starts on the longest step, beside the same of another generation."""
-        first = self._firsts.setdefault(generation, TemplateStep(base))
-        if self.shares_import:
-            self._step(first, "agent")
-        elif (batches := self._batches_of(name)) and self._failures < _MOST_RETRIES:
-            self._step(first, "libraries", batches[0])
+    def prefetch(self, base: Template, generation: int, name: str, *, with_agent: bool) -> None:
+        """Builds a generation's templates beside those of the one before it."""
+        key = generation, name, with_agent, len(self._batches_of(name))
+        if key not in self._prefetched:
+            self._prefetched.add(key)
+            building = self.fullest(base, generation, name, with_agent=with_agent)
+            self._prefetches.append(asyncio.create_task(building))
 
     async def fullest(
         self, base: Template, generation: int, name: str, *, with_agent: bool
     ) -> TemplateStep:
         link = self._firsts.setdefault(generation, TemplateStep(base))
+        if lender := self._lender:
+            lent = await lender.fullest(base, generation, name, with_agent=False)
+            link = self._lent.setdefault(
+                lent.template, replace(lent, is_lent=True, job=None, next={})
+            )
         if with_agent and self.shares_import:
+            self.has_only_libraries = False
             agent = await asyncio.shield(self._step(link, "agent"))
             link = agent if agent and self.shares_import else link
+        if lender is not self._lender:
+            return await self.fullest(base, generation, name, with_agent=with_agent)
         if link.has_agent and (link.has_factory or name != self.plan.name):
             made = await asyncio.shield(self._step(link, "graph", name=name))
             link = made or link
@@ -193,11 +228,15 @@ class Stock:
             self._variables_read.update(report.variables)
             load_s = parent.load_s + time.monotonic() - began
             has_agent = parent.has_agent or step == "agent"
-            return TemplateStep(template, job, has_agent, report.has_factory, load_s, barred)
+            return TemplateStep(
+                template, job, has_agent, report.has_factory, load_s, barred, parent.is_lent
+            )
         if step == "libraries":
             culprits = [name for name in report.culprits if name not in barred]
             tops = {name.partition(".")[0] for name in modules}
             self._bar(culprits if tops.intersection(culprits) else [], report.act)
+        elif step == "agent" and parent.is_lent and not report.act:
+            self._return_the_loan()  # The order of the imports may be the cause.
         elif step == "agent":
             if report.act and self.shares_import:
                 self.learn(report.libraries)
@@ -209,6 +248,11 @@ class Stock:
         return self._loading[0].output.so_far().decode(errors="replace") if self._loading else ""
 
     def close(self) -> None:
+        if self._held:
+            self._held.users -= 1
+        for prefetch in self._prefetches:
+            if not prefetch.cancel() and not prefetch.cancelled():
+                prefetch.exception()  # A worker has met the same.
         for build in self._builds:
             if not build.cancel() and not build.exception() and (link := build.result()):
                 link.template.close()

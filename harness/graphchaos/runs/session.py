@@ -37,7 +37,7 @@ from graphchaos.runs.verdict import conclude
 from graphchaos.runs.worked_out import WorkedOut
 from graphchaos.scenario import Scenario
 from graphchaos.trial.confinement import levels
-from graphchaos.trial.run_resources import open_run_resources
+from graphchaos.trial.run_resources import RunResources, open_run_resources
 from graphchaos.trial.runner import run_trial
 
 
@@ -204,14 +204,24 @@ class Session:
             ) as remote:
                 yield remote
             return
-        async with open_run_resources(
-            self.scenarios,
-            network=options.network,
-            isolation=isolation,
-            warn=self.run.warnings.append,
-        ) as shared:
+        async with self._open_resources(isolation) as shared:
             record, network = functools.partial(run_trial, shared), shared.network
             yield Recorder(record, options.job_count, network.name, network.takes_link_faults)
+
+    @asynccontextmanager
+    async def _open_resources(self, isolation: str) -> AsyncIterator[RunResources]:
+        if self._worked_out and not self.options.pdb:
+            await self._worked_out.resources.prepare(self.scenarios)
+            try:
+                yield self._worked_out.resources
+            finally:
+                self.run.warnings += self._worked_out.warnings
+            return
+        network, warn = self.options.network, self.run.warnings.append
+        async with open_run_resources(
+            self.scenarios, network=network, isolation=isolation, warn=warn
+        ) as shared:
+            yield shared
 
     def plan(self, more: int) -> None:
         if self._progress:

@@ -9,6 +9,7 @@ from pathlib import Path
 from graphchaos.formats.results import Run
 from graphchaos.runs.folder import SCENARIOS, RunFolder
 from graphchaos.scenario import Scenario
+from graphchaos.trial.run_resources import RunResources
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,9 @@ class WorkedOut:
     tested: list[str]
     guesses: list[str]
     problems: Callable[[Path], list[str]]
+    # Those that worked them out, whose templates hold the agent's libraries by now.
+    resources: RunResources
+    warnings: list[str]  # Where those resources put theirs.
     took_s: float = 0.0
     stopped_by: BaseException | None = None  # The run ends as soon as the drafts are saved.
 

@@ -76,6 +76,13 @@ class RunResources:
         made: T = await asyncio.shield(self._made[key])
         return made
 
+    async def prepare(self, scenarios: Sequence[Scenario]) -> None:
+        kinds = {k for s in scenarios for k in (s.checkpointer, s.store) if k in SERVERS}
+        for kind in sorted(kinds):
+            await self.databases.prepare(str(kind))
+        if any(scenario.services for scenario in scenarios):
+            warm_up()  # Now, and not while a client's timeout is running.
+
     @property
     def authority_file(self) -> Path:
         return self.scratch / "authority.pem"
@@ -97,14 +104,9 @@ async def open_run_resources(
         stack.callback(opened.close)
         databases = Databases()
         stack.push_async_callback(databases.close)
-        for kind in sorted(
-            {k for s in scenarios for k in (s.checkpointer, s.store) if k in SERVERS}
-        ):
-            await databases.prepare(str(kind))
-        if any(scenario.services for scenario in scenarios):
-            warm_up()  # Now, and not while a client's timeout is running.
         authority = Authority(scratch / "authority.pem")
         copies = Copies(str(scratch.resolve() / "copies"))
         shared = RunResources(opened, launcher, databases, authority, scratch, warn, copies)
         stack.callback(shared.aliases.close)
+        await shared.prepare(scenarios)
         yield shared

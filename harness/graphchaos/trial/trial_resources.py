@@ -102,7 +102,8 @@ class TrialResources:
     def _is_proxied(self, name: str) -> bool:
         """A proxy is dear to make, so a trial with faults has one only where they are aimed."""
         faults = self.spec.faults
-        is_needed = not faults or any(getattr(fault, "service", None) == name for fault in faults)
+        is_a_baseline = not faults and not self.spec.observer
+        is_needed = is_a_baseline or any(getattr(f, "service", None) == name for f in faults)
         return is_needed and self.shared.network.takes_link_faults
 
     async def _link(self, name: str, host: str, port: int, listen: int = 0) -> ProxyLink:

@@ -73,6 +73,7 @@ class Agent:
             if self._loaded:
                 raise
             if not self._report_stale_template():
+                self._report_libraries()  # The next guess at what it needs will want them too.
                 message = str(error) if isinstance(error, LoadError) else users_traceback(error)[0]
                 channel.send(LoadFailed(message, unsupported=isinstance(error, MovedTargetError)))
             return
@@ -211,9 +212,12 @@ class Agent:
         scheduler.find_leftovers = None
         if self._job.entry == "script":  # Only now has it been imported.
             self._report_stale_template()
+        self._report_libraries()
+
+    def _report_libraries(self) -> None:
         if self._job.survey:
-            modules = preload.libraries(self._job.package)
-            channel.send(Surveyed(modules=modules + first_use.classes_used()))
+            modules = preload.libraries(self._job.package) + first_use.classes_used()
+            self._worker.channel.send(Surveyed(modules=modules))
 
     async def _next_order(self, is_async: bool) -> Any:
         while True:

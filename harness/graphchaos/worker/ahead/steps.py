@@ -61,6 +61,10 @@ class Ahead:
         if self.job is None:
             if preload.shadowed_module(job.import_path):
                 give_up(None, [])
+            preload.leave_the_base()
+            sys.argv[:] = [job.graph.rpartition(":")[0]]
+            sys.path[:0] = job.import_path
+        if self.job is None or self.job.scratch != job.scratch:
             self._begin(job)
         self.job = job
         if job.confines:
@@ -92,10 +96,7 @@ class Ahead:
         for folder in ("tmp", "home"):
             os.makedirs(os.path.join(job.scratch, folder))
         preload.set_variables(job.env)
-        preload.leave_the_base()
         os.chdir(job.root)
-        sys.argv[:] = [job.graph.rpartition(":")[0]]
-        sys.path[:0] = job.import_path
         self._worker.shared(UnwatchedWrites).aim(job)
 
     def _load_agent(self, order: TemplateOrder, _: watch.Watch) -> None:
