@@ -127,6 +127,10 @@ class Fake(ABC):
         """Whether an upstream's stream has said all that it will, though it may stay open."""
         return False
 
+    def only_reads(self, request: Request) -> bool:
+        """Whether it surely has no effect, and changes no later reply."""
+        return False
+
     def idempotency_key(self, request: Request) -> str | None:
         return None
 

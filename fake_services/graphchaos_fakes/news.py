@@ -37,6 +37,9 @@ class News(Fake):
             return json_reply({"status": "ok", "sources": [_source(name) for name in _SOURCES]})
         return unserved(self.error(request, 404), "news", request)
 
+    def only_reads(self, request: Request) -> bool:
+        return True
+
     def error(self, request: Request, code: int, retry_after: float | None = None) -> Reply:
         name, message = _ERRORS.get(code, ("unexpectedError", f"{reason(code)}."))
         return _error(code, name, message, retry_after)

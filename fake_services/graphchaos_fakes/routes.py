@@ -11,6 +11,7 @@ from graphchaos_fakes.base import Effect, Fake, Reply, Request, Setup
 from graphchaos_fakes.bodies import graphql_operation, grouped, parsed_body
 from graphchaos_fakes.replays import Replays
 from graphchaos_fakes.replies import (
+    READ_METHODS,
     json_reply,
     reason,
     retry_after_header,
@@ -83,6 +84,12 @@ class Http(Fake):
 
     def error(self, request: Request, code: int, retry_after: float | None = None) -> Reply:
         return json_reply({"error": reason(code)}, code, retry_after_header(retry_after))
+
+    def only_reads(self, request: Request) -> bool:
+        endpoint = None if self.setup.upstream else self._endpoint(request)
+        if endpoint is None or endpoint.route.effect:
+            return False
+        return not endpoint.operation or request.method in READ_METHODS
 
     def idempotency_key(self, request: Request) -> str | None:
         endpoint = self._endpoint(request)

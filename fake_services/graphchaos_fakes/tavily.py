@@ -37,6 +37,9 @@ class Tavily(Fake):
             return unserved(self.error(request, 404), "tavily", request)
         return answer(json_object(request.body) or {})
 
+    def only_reads(self, request: Request) -> bool:
+        return True
+
     def error(self, request: Request, code: int, retry_after: float | None = None) -> Reply:
         return _error(code, _ERRORS.get(code, reason(code)), retry_after)
 

@@ -110,6 +110,14 @@ class Model(Fake):
     def is_complete(self, reply: Reply) -> bool:
         return has_last_frame(reply.body)
 
+    def only_reads(self, request: Request) -> bool:
+        """A conversation that the provider keeps grows with each request."""
+        if self.setup.upstream:
+            return False
+        if understood := self._understand(request):
+            return not understood[1].body.get("conversation")
+        return request.path.endswith(tuple(self.computations))
+
     def unanswered_tool_calls(self, request: Request) -> list[str]:
         understood = self._understand(request)
         flaws = understood[1].flaws if understood else ()

@@ -52,6 +52,9 @@ class Payments(Fake):
     def has_effects(self) -> bool:
         return True
 
+    def only_reads(self, request: Request) -> bool:
+        return request.method == "GET"
+
     def idempotency_key(self, request: Request) -> str | None:
         return (
             (request.headers.get("idempotency-key") or None) if request.method == "POST" else None

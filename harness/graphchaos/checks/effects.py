@@ -203,17 +203,18 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         message, expected, cause, fix = explain(
             evidence, shortfall, failure.event if failure else None
         )
+        was_accepted = _struck_after_its_reply(evidence, turn)
         yield evidence.finding(
             message,
             expected=expected,
             title=f"{words.deed(shortfall.missing.usual.request, missing)} is lost",
             why=cause,
             fix=fix,
-            code="lost_after_reply" if _died_after_its_reply(evidence, turn) else "",
+            code="lost_after_reply" if was_accepted else "",
             guessed=_guessed(missing),
             proof=[*faults[-1:], failure.event if failure else None, evidence.returned[turn]],
             about=shortfall.missing.usual.request,
-            blame=_catcher(evidence, failure),
+            blame=None if was_accepted else _catcher(evidence, failure),
         )
     # After a failure, a removal may be meant as an undoing. After a crash alone, data is lost.
     may_be_meant = evidence.is_edited or any(failure.event for failure in evidence.failures)
@@ -230,9 +231,12 @@ def no_lost_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
     _ask(lost.values())
 
 
-def _died_after_its_reply(evidence: Evidence, turn: int) -> bool:
-    signals = evidence.history.of(events.Signal) if evidence.scenario.entry else ()
-    return any(signal.turn == turn and signal.t > evidence.returned[turn].t for signal in signals)
+def _struck_after_its_reply(evidence: Evidence, turn: int) -> bool:
+    """Whichever fault it was, the cause is that nothing takes accepted work up again."""
+    if not evidence.scenario.entry or evidence.is_only_reordered:
+        return False
+    strikes = (*evidence.history.of(events.Signal), *evidence.history.of(events.FaultFired))
+    return any(each.turn == turn and each.t > evidence.returned[turn].t for each in strikes)
 
 
 def _loss_in_a_graph(
@@ -261,8 +265,8 @@ def _loss_in_an_entry(
     forgotten = None if failure else forgotten_thread(evidence, end)
     if evidence.is_only_reordered:
         cause, fix = _BY_ORDER, ORDER_ADVICE
-    elif trouble and trouble.t > end.t:
-        what = "it failed" if failure else "the process died"
+    elif (trouble and trouble.t > end.t) or _struck_after_its_reply(evidence, turn):
+        what = "the process died" if trouble and not failure else "it failed"
         cause = f"{what} after the reply, and nobody sends an input again that was accepted"
         fix = "Reply only when the work is done, or save the job first and retry it from there."
     elif forgotten:

@@ -63,7 +63,10 @@ def about_shortfall(evidence: Evidence, shortfall: Shortfall) -> Question | None
         return None
     if instead and instead.effect.opaque:
         return question(instead, _UNREAD, "repeatable")
-    is_unsure = usual.effect.guess == "unsure" or usual.effect.outcome == "unknown"
+    # Whether or not a write may be repeated, it must happen.
+    is_plainly_lost = usual.effect.likely == "repeatable" and not instead
+    is_unsure = usual.effect.guess == "unsure" and not is_plainly_lost
+    is_unsure |= usual.effect.outcome == "unknown"
     return question(usual, "differed" if instead else "was left out") if is_unsure else None
 
 

@@ -22,7 +22,7 @@ from graphchaos.processes.children import Child, Template
 from graphchaos_reports.words import short_path
 
 STAND_IN = "graphchaos-template-"  # With a number, it takes the place of a trial's thread id.
-_MOST_BATCHES = 3
+_MOST_BATCHES = 8
 _MOST_RETRIES = 8  # Each without one more library.
 _numbers = itertools.count(1)
 
@@ -78,18 +78,19 @@ class Stock:
         self._barred: frozenset[str] = frozenset()  # Packages.
         self._failures = 0
         self._variables_read: set[str] = set()  # By its libraries.
+        self._tried: set[tuple[str, ...]] = set()  # The batches whose reading is known.
         self._suited: set[Hashable] = set()  # The keys of other plans.
         self._firsts: dict[int, TemplateStep] = {}
         self._prefetched: set[Hashable] = set()
         self._prefetches: list[asyncio.Task[TemplateStep]] = []
         self._lent: dict[Template, TemplateStep] = {}
         self._builds: list[asyncio.Task[TemplateStep | None]] = []
-        self._loading: list[Child] = []
+        self._loading: dict[Child, tuple[str, ...]] = {}
 
     def learn(self, modules: list[str], name: str = "") -> None:
         """Notes the libraries that a process imported, so that later ones find them loaded."""
         batches = self._batches_of(name)
-        lent = self._lender._batches_of(name) if self._lender else []
+        lent = self._lender._batches_of(name or self.plan.name) if self._lender else []
         known = set(itertools.chain(*batches, *lent))
         new = tuple(module for module in modules if module not in known)
         if new and len(batches) < _MOST_BATCHES:
@@ -102,9 +103,13 @@ class Stock:
         """Whether its libraries would have been imported just the same for that plan."""
         ours, theirs = self.plan.env, plan.env
         differing = (name for name in self._variables_read if ours.get(name) != theirs.get(name))
-        if not self._loading and not any(differing):
+        if not self._untried and not any(differing):
             self._suited.add(plan.key)
         return plan.key in self._suited
+
+    @property
+    def _untried(self) -> bool:
+        return any(modules not in self._tried for modules in self._loading.values())
 
     @property
     def lends(self) -> bool:
@@ -213,19 +218,20 @@ class Stock:
             order.modules, order.barred = list(modules), set(barred)
             child = await parent.template.start("template", order)
             template = Template(child.control, child.output, speaks_for_forks=True)
-            self._loading.append(child)
+            self._loading[child] = modules
             try:
                 with suppress(HarnessError):  # It has died, as a worker will.
                     report = await template.report(timeout=None)
                 if refusals:
                     report = TemplateReport(False, "does what confinement refuses")
             finally:
-                self._loading.remove(child)
+                del self._loading[child]
                 if not report.fit:
                     child.signal(signal.SIGKILL)
                     template.close()
         if report.fit:
             self._variables_read.update(report.variables)
+            self._tried.add(modules)
             load_s = parent.load_s + time.monotonic() - began
             has_agent = parent.has_agent or step == "agent"
             return TemplateStep(
@@ -245,7 +251,8 @@ class Stock:
 
     def loading_output(self) -> str:
         """What an import that is still under way has printed."""
-        return self._loading[0].output.so_far().decode(errors="replace") if self._loading else ""
+        child = next(iter(self._loading), None)
+        return child.output.so_far().decode(errors="replace") if child else ""
 
     def close(self) -> None:
         if self._held:

@@ -20,6 +20,7 @@ class WorkDone:
 
     nodes: Counter[str] = field(default_factory=Counter)
     tools: Counter[str] = field(default_factory=Counter)
+    reads: Counter[str] = field(default_factory=Counter)  # Requests, by service.
     finished: int = 0
     finished_s: float = 0.0
 
@@ -29,6 +30,7 @@ class State:
     """The numbers are digests of sets, so that the order in which things happened is left out."""
 
     shown: int  # Every event but a task's own: writes, requests, replies, outlets, faults, turns.
+    reads: int  # Those of requests that only read. They are not in `shown`.
     touched: int  # The stretches in which the agent did something that no event shows.
     tasks: int
     work: WorkDone
@@ -70,7 +72,7 @@ def course(history: History) -> int:
     for event in history:
         if not isinstance(event, events.Write):
             tally.add(event)
-    return tally.state.shown + tally.state.tasks
+    return tally.state.shown + tally.state.reads + tally.state.tasks
 
 
 def task_endings(history: History) -> int:
@@ -115,7 +117,7 @@ class _Tally:
         self.arrivals: Counter[str] = Counter()
         self.ended = ""  # The last task to have done so.
         self._saves_at_exit = mode == "exit"  # Its checkpoints hold other things than the others'.
-        self._shown = self._touched = self._tasks = self._touches = self._process = 0
+        self._shown = self._reads = self._touched = self._tasks = self._touches = self._process = 0
         self._work = WorkDone()
         self._running: dict[str, float] = {}
         self._requests: dict[int, Hashable] = {}  # Their ids depend on who won a race.
@@ -123,6 +125,7 @@ class _Tally:
         self._senders: dict[int, str | None] = {}  # By request, apart from models' answers.
         self._answers: set[int] = set()  # The requests that a model has answered.
         self._open: set[int] = set()
+        self._readers: set[int] = set()  # The requests that only read.
         self._pending: Counter[str] = Counter()  # By checkpoint, the digests of its writes.
         self._parents: set[str] = set()
         self._asked = self._processes = 0
@@ -130,7 +133,8 @@ class _Tally:
 
     @property
     def state(self) -> State:
-        return State(self._shown, self._touched, self._tasks, self._work, self._process)
+        digests = self._shown, self._reads, self._touched, self._tasks
+        return State(*digests, self._work, self._process)
 
     def is_alone(self, point: events.PointReached) -> bool:
         keys = sorted(self._running)
@@ -143,7 +147,24 @@ class _Tally:
             self._shown, self._asked = self._shown + self._asked, 0
             self._drop_unread_writes()
         if (what := self._what_it_leaves(event)) is not None:
-            self._shown += digest(event.type, event.process, event.turn, what)
+            left = digest(event.type, event.process, event.turn, what)
+            if self._is_about_reading(event):
+                self._reads += left
+            else:
+                self._shown += left
+
+    def _is_about_reading(self, event: events.Event) -> bool:
+        match event:
+            case events.Request():
+                return event.only_reads
+            case events.NodeEnded():
+                sent = {id for id, task in self._senders.items() if task == event.task}
+                return event.status == "ok" and sent <= self._readers
+            case events.StoreCall():
+                return not event.writes
+            case events.PointReached() | events.Response() | events.Tokens():
+                return event.request in self._readers
+        return isinstance(event, events.Branched)
 
     def _what_it_leaves(self, event: events.Event) -> Hashable:
         match event:
@@ -171,6 +192,10 @@ class _Tally:
                 self._sent[event.task, event.service] += 1
                 self._senders[event.id] = event.task
                 self._open.add(event.id)
+                if event.only_reads:
+                    self._readers.add(event.id)
+                    reads = self._work.reads + Counter([event.service])
+                    self._work = replace(self._work, reads=reads)
                 nth = self._sent[event.task, event.service]
                 self._requests[event.id] = event.task, event.service, nth
                 return self._requests[event.id]

@@ -64,6 +64,8 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
     # What a task does to a server that is not a service cannot be seen.
     has_servers = scenario.addresses or {scenario.checkpointer, scenario.store} & {*SERVERS}
     by_tasks = bool("tasks" in finest or branch.faults or has_servers)
+    # A read leaves no trace, unless a fault or a check counts requests.
+    by_reads = by_tasks or any(check.counts for check in scenario.expect.enabled())
     this_run = trial_id(scenario.name, branch.mode, branch.faults)
     alike_runs = crash_states.course(branch.history), tuple(scenario.known_in(branch.mode))
 
@@ -93,7 +95,8 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
         # What is touched can differ between machines, as a cache does.
         has_more_faults = len(each.candidate.faults) > 1
         scope = this_run if by_mode or has_more_faults else alike_runs
-        steady = scope, state.shown, by_tasks and state.tasks
+        reads = (by_reads or has_more_faults) and state.reads
+        steady = scope, state.shown, reads, by_tasks and state.tasks
         key = strike.strategy, strike.state, steady, state.touched
         return Planned(each.id, each.candidate, key, crash_states.digest(steady), state)
 
@@ -145,10 +148,12 @@ def groups(planned: Sequence[Planned]) -> list[list[Planned]]:
     found: dict[Hashable, list[Planned]] = {}
     for each in planned:
         found.setdefault(each.key, []).append(each)
-    return [
-        sorted(group, key=lambda each: -each.state.work.finished if each.state else 0)
-        for group in found.values()
-    ]
+    return [sorted(group, key=_work_done, reverse=True) for group in found.values()]
+
+
+def _work_done(planned: Planned) -> tuple[int, int]:
+    work = planned.state.work if planned.state else crash_states.WorkDone()
+    return work.finished, work.reads.total()
 
 
 def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
@@ -166,7 +171,8 @@ def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
     if any(end.error for end in history.of(events.TurnEnded)[:-1]):
         return False
     found = crash_states.state_when_struck(history, trial.durability, strike.place)
-    return planned.state is None or found.shown == planned.state.shown
+    foreseen = planned.state or found
+    return (found.shown, found.reads) == (foreseen.shown, foreseen.reads)
 
 
 def count_its_own_work(trial: Trial, own: State, ran: State) -> None:
@@ -180,6 +186,9 @@ def count_its_own_work(trial: Trial, own: State, ran: State) -> None:
 
     trial.node_runs = shifted(trial.node_runs, own.work.nodes, ran.work.nodes)
     trial.tool_runs = shifted(trial.tool_runs, own.work.tools, ran.work.tools)
+    if own.reads != ran.reads:
+        requests = shifted(trial.requests, own.work.reads, ran.work.reads)
+        trial.requests, trial.tokens = dict.fromkeys(trial.requests, 0) | requests, None
     if trial.redone is not None and trial.redone_s is not None:
         trial.redone = max(trial.redone + own.work.finished - ran.work.finished, 0)
         took_s = max(trial.redone_s + own.work.finished_s - ran.work.finished_s, 0.0)

@@ -326,6 +326,7 @@ class Gate:
         event.credentials = self._credentials.setdefault(secrets, len(self._credentials))
         event.unanswered_tool_calls = self.fake.unanswered_tool_calls(request)
         event.history_flaw = self.fake.history_flaw(request)
+        event.only_reads = self.fake.only_reads(request)
         event.errors_told = self.fake.errors_told(request)
 
 

@@ -159,7 +159,8 @@ class _Search:
             if self._is_over and firsts:
                 break
             firsts.append(first := await self._settle(Choice(operations=chain)))
-            if not self._is_news(first):
+            # Its body is its own, so the use of that would always seem new.
+            if not self._is_news(first, by_use=False):
                 continue
             await self._explore(first)
             ended = [each for each in self._like(first) if not each.obstacle]
@@ -189,10 +190,10 @@ class _Search:
         self._tried.append(seen)
         return seen
 
-    def _is_news(self, seen: Observation) -> bool:
+    def _is_news(self, seen: Observation, *, by_use: bool = True) -> bool:
         """One more line, or one more clause of a condition, may be a step towards a node."""
         ended = not seen.obstacle
-        uses = (repr(use) for use in seen.notes["used"])
+        uses = (repr(use) for use in seen.notes["used"] if by_use)
         news = {(each, ended) for each in (*seen.features, *seen.lines, *uses)} - self._reached
         self._reached |= news | {(each, False) for each, _ in news}
         return bool(news)

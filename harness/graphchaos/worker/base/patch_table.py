@@ -60,6 +60,7 @@ _PYTHON = (
     ("os", "stat lstat access getpid register_at_fork _Environ.__getitem__", _AHEAD),
     ("random", "seed setstate Random.seed", _AHEAD),
     ("json:JSONDecoder", "decode", _NEEDS),
+    ("importlib._bootstrap", "_load_unlocked", _NEEDS),
     ("argparse:ArgumentParser", "parse_known_args", _NEEDS),
     ("logging:Logger", "handle", "see that the agent logs a failure"),
     ("sys", "stdin", "give a script its input"),

@@ -102,5 +102,16 @@ def watch_lines(tracker: Tracker) -> None:
     def on_call(frame: FrameType, *_: Any) -> Any:
         return on_line if is_users(frame.f_code.co_filename) else None
 
+    def load(spec: Any) -> Any:
+        """Tracing would double the time of a library's import."""
+        if sys.gettrace() is not on_call or is_users(spec.origin or "<namespace>"):
+            return real_load(spec)
+        sys.settrace(None)
+        try:
+            return real_load(spec)
+        finally:
+            sys.settrace(on_call)
+
+    real_load = patches.patch("importlib._bootstrap:_load_unlocked", load)
     threading.settrace(on_call)
     sys.settrace(on_call)
