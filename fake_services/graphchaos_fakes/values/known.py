@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,15 +42,7 @@ class KnownValues:
 
     def read(self, text: str, source: str = "") -> None:
         """Learn from JSON or prose. `source` names the tool that returned it."""
-        data = _parsed(text)
-        if isinstance(data, dict | list):
-            facts = list(_in_data(data, (), vocabulary(source), 0))
-        else:
-            facts = list(_in_prose(text[:_LONGEST_TEXT], vocabulary(source)))
-            if source and re.fullmatch(r"\S{1,64}", bare := text.strip().strip('"')):
-                is_id = re.search(r"\d", bare)
-                facts += [_Fact(("id",) if is_id else words(source)[-1:], vocabulary(source), bare)]
-        self._facts[:0] = [fact for fact in facts if not _TIME.search(str(fact.value))]
+        self._facts[:0] = _facts_in(text, source)
 
     def demand(self, name: str, options: Sequence[str]) -> None:
         """An error has said that this property takes one of `options`."""
@@ -69,6 +62,19 @@ class KnownValues:
         ranks = ((_rank(wanted, fact), fact.value) for fact in (*self._true, *self._facts))
         ranked = [(rank, value) for rank, value in ranks if rank > surely]
         return list(dict.fromkeys(value for _, value in sorted(ranked, key=lambda pair: -pair[0])))
+
+
+@functools.lru_cache(maxsize=128)  # Each request repeats the last one's messages.
+def _facts_in(text: str, source: str) -> tuple[_Fact, ...]:
+    data = _parsed(text)
+    if isinstance(data, dict | list):
+        facts = list(_in_data(data, (), vocabulary(source), 0))
+    else:
+        facts = list(_in_prose(text[:_LONGEST_TEXT], vocabulary(source)))
+        if source and re.fullmatch(r"\S{1,64}", bare := text.strip().strip('"')):
+            is_id = re.search(r"\d", bare)
+            facts += [_Fact(("id",) if is_id else words(source)[-1:], vocabulary(source), bare)]
+    return tuple(fact for fact in facts if not _TIME.search(str(fact.value)))
 
 
 def _rank(wanted: tuple[str, ...], fact: _Fact) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from graphchaos.history import events
@@ -55,6 +55,15 @@ def states(history: History, mode: str, *, writes_land: bool) -> dict[Place, Sta
             if _is_a_write(event) or _stays_still(event, tally.ended, later, writes_land):
                 found[event.name, tally.arrivals[event.name]] = tally.state
     return found
+
+
+def points_alone(history: History) -> Iterator[events.PointReached]:
+    """Those at which no other task is under way, or waits to start."""
+    tally = _Tally("")
+    for event in history:
+        tally.add(event)
+        if isinstance(event, events.PointReached) and tally.is_alone(event):
+            yield from () if event.waiting_tasks else (event,)
 
 
 def state_when_struck(history: History, mode: str, fault: int) -> State:

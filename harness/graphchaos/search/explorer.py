@@ -219,10 +219,11 @@ class _Explorer:
             while time.monotonic() < self._deadline and (group := backlog.take(lane)):
                 not_inferred.extend(await self._try(group, deepen=deepen))
 
-        for _ in range(2):
+        for is_first_round in (True, False, False):
             await all_of(map(take, range(session.engine.recorder.capacity + 1)))
-            for each in not_inferred:
-                backlog.add([each])
+            own = [each for each in session.run.trials if each.scenario == self._scenario.name]
+            for group in pruning.second_groups(not_inferred, own if is_first_round else ()):
+                backlog.add(group)
             not_inferred.clear()
         untried = [each.candidate for each in backlog if self._is_mine(each)]
         self._record.untried += [

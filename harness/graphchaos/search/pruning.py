@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphchaos.formats.results import Trial
 from graphchaos.history import events
@@ -42,6 +42,7 @@ class Planned:
     state: State | None = None
     # For a fault that is the same in each mode if no task lets it out: how tasks end without it.
     task_endings: int | None = None
+    loop: Hashable = None  # Equal for one fault, in one mode, at each round of a loop.
 
 
 def alone(scenario: Scenario, candidate: Candidate) -> Planned:
@@ -70,6 +71,7 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
     alike_runs = crash_states.course(branch.history), tuple(scenario.known_in(branch.mode))
 
     endings = crash_states.task_endings(branch.history)
+    unaccompanied = set(map(id, crash_states.points_alone(branch.history)))
 
     def across_modes(each: Planned) -> Planned:
         fault, *more = each.candidate.faults
@@ -81,7 +83,8 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
         call = each.candidate.call
         fault = fault.model_copy(update={"nth": 1}) if call else fault
         key = trial_id(scenario.name, "", [fault]), call, alike_runs
-        return Planned(each.id, each.candidate, key, crash_states.digest(key), None, endings)
+        loop = (key, branch.mode) if call and id(each.candidate.at) in unaccompanied else None
+        return Planned(each.id, each.candidate, key, crash_states.digest(key), None, endings, loop)
 
     def grouped(each: Planned) -> Planned:
         if (strike := each.candidate.strikes) is None:
@@ -151,6 +154,25 @@ def groups(planned: Sequence[Planned]) -> list[list[Planned]]:
     return [sorted(group, key=_work_done, reverse=True) for group in found.values()]
 
 
+def second_groups(left: Sequence[Planned], trials: Sequence[Trial]) -> list[list[Planned]]:
+    """For those that their group's first trial did not stand for, as when its node raised.
+
+    Where every kill did no harm, it does not matter from which round of a loop a thread resumes.
+    The last round is run. `trials` are the scenario's so far.
+    """
+    kills = [each for each in trials if each.kills]
+    resumes_well = bool(kills) and all(each.verdict in ("pass", "skipped") for each in kills)
+    found: dict[Hashable, list[Planned]] = {}
+    for each in reversed(left):
+        key = (resumes_well and each.loop) or each.id
+        found.setdefault(key, []).append(replace(each, task_endings=None))
+    return [sorted(group, key=_moment, reverse=True) for group in reversed(found.values())]
+
+
+def _moment(planned: Planned) -> float:
+    return planned.candidate.at.t if planned.candidate.at else 0.0
+
+
 def _work_done(planned: Planned) -> tuple[int, int]:
     work = planned.state.work if planned.state else crash_states.WorkDone()
     return work.finished, work.reads.total()
@@ -166,7 +188,7 @@ def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
     if strike is None:
         # Then it changed nothing that is saved, and so the time of saving cannot matter.
         is_unharmed = trial.outcome == "recovered" and not (trial.findings or trial.questions)
-        return is_unharmed and crash_states.task_endings(history) == planned.task_endings
+        return is_unharmed and planned.task_endings in (None, crash_states.task_endings(history))
     # A recovery that meets more trouble depends on its mode.
     if any(end.error for end in history.of(events.TurnEnded)[:-1]):
         return False
