@@ -77,6 +77,7 @@ class Setup:
     improvise: int | None = None  # The variant in which a model says what its script does not.
     knows: Mapping[str, Any] = field(default_factory=dict)  # Data that it takes arguments from.
     avoids: Sequence[str] = ()  # The tools that it does not call of its own accord.
+    says: Sequence[str] = ()  # Texts that it adds to an answer if its instructions have them.
     context_window: int | None = None  # The most tokens that a model takes in a request.
 
 

@@ -74,6 +74,7 @@ class Conversation:
     parallel_calls: bool = True
     wants_nothing: bool = False  # It only warms the provider's cache.
     knows: Mapping[str, Any] = field(default_factory=dict)  # From the scenario, not the request.
+    says: tuple[str, ...] = ()  # Likewise.
 
     @property
     def flaw(self) -> Flaw | None:

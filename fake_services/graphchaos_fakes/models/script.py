@@ -47,7 +47,7 @@ def speech(setup: Setup, replies: Sequence[ScriptedReply], asked: Conversation) 
         with suppress(NoReply):
             return _scripted(replies, asked)
     tools = tuple(tool for tool in asked.tools if tool.name not in setup.avoids)
-    offered = replace(asked, knows=setup.knows, tools=tools)
+    offered = replace(asked, knows=setup.knows, says=tuple(setup.says), tools=tools)
     return improvised(offered, setup.seed, setup.improvise)
 
 

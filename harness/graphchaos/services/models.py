@@ -41,6 +41,9 @@ class ModelService(KnownService):
         "statements for a tool that runs them.",
     )
     avoids: Many[str] = Field([], description="Tools that it never calls when it improvises.")
+    says: Many[str] = Field(
+        [], description="Texts to end an improvised answer with, if its prompt mentions them."
+    )
     context_window: Positive | None = Field(
         None, description="The most tokens in a request. A longer one gets the provider's 400."
     )
@@ -64,6 +67,7 @@ class ModelService(KnownService):
             improvise=variant,
             knows=self.knows,
             avoids=self.avoids,
+            says=self.says,
             context_window=self.context_window,
         )
         return self.fake_class(setup)

@@ -76,6 +76,8 @@ def _text(asked: Conversation, draw: Draw) -> str:
     text = marked(prose(draw.seed, draw.salt), draw.take)
     if asked.wants_json:
         return json.dumps({"answer": text})
+    if tags := [tag for tag in asked.says if any(tag in each for each in instructions)]:
+        return " ".join((text, *tags))
     if schema := next(filter(None, map(prompts.word_asked_for, instructions)), None):
         return str(improvise(schema, draw, name="score"))
     signal = next(filter(None, map(prompts.closing_signal, instructions)), None)

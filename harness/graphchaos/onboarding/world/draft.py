@@ -18,6 +18,7 @@ from graphchaos.onboarding.world.routes import GuessedRoute
 from graphchaos.plugin.registry import registry
 from graphchaos.scenario.entry import EntryKind
 
+SAYS: Place = ("says",)  # Its pick is the texts that the models add to their answers.
 _UNKNOWN_ROUTE = 0
 _MOST_STEPS = 200  # A guess that sends the graph round for ever should fail soon.
 _AT_MOST = "5m"  # The fast clock skips waits, so a long limit costs nothing.
@@ -126,6 +127,7 @@ class Draft:
             knows = {key: value for each in told for key, value in each.known().items()}
             settings |= {"knows": knows} if knows else {}
             settings |= {"avoids": list(self.refused_tools)} if self.refused_tools else {}
+            settings |= {"says": choice.picks[SAYS]} if SAYS in choice.picks else {}
         if name in self.databases:
             settings |= self.databases[name].settings(with_rows=choice.has_rows)
         if settings["kind"] == "http":

@@ -75,6 +75,8 @@ class Guess:
                 self._offer(*(int(detail) + step for step in (1, 0, -1) if detail + step >= 0))
             case "equals":
                 self._offer(detail)
+            case "is" if detail not in self.stated:
+                self.stated.append(detail)
             case "schema":
                 self.schema = self.schema or detail
 
@@ -124,6 +126,7 @@ class Guess:
         if self.schema:
             has_few = re.search("'(enum|boolean)'", repr(self.schema))
             made = [self._from_schema(place, seed, n) for n in range(4 if has_few else 1)]
+            made.sort(key=lambda each: not (is_flag and each is True))
         elif self.kind == "boolean" or (is_flag and not self.kind):
             made = [True, False]
         elif len(place) == 1 and not self.kind:  # An answer.

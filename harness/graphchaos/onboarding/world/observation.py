@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from graphchaos.onboarding.world.operations import Operation
 NO_GRAPH = "it ran no graph"
 SEVERAL_CALLS = "several tool calls in one reply"
 DENIED = (401, 403)
+_FRESH = re.compile(r"\w{20,}|\d[\d:.T-]{9,}")
 _LOGIN = (
     "It needs a login that we cannot make. In chaos.yaml, set its secret under `env`, and add: "
     'headers: {Authorization: "Bearer TOKEN"}'
@@ -75,6 +77,19 @@ class Observation:
         """Whether the last graph that an entry ran stopped at an interrupt."""
         runs = self.history.of(events.GraphRun)
         return any(stop.t > runs[-1].t for stop in self.history.of(events.GraphWaits))
+
+    @property
+    def waits_after(self) -> str | None:
+        """The last node to have started, if the graph waits."""
+        starts = (e for e in self.history.of(events.NodeStarted) if e.task != events.ENTRY_TASK)
+        return ["", *(each.node for each in starts)][-1] if self.is_waiting else None
+
+    @property
+    def said(self) -> list[tuple[int, str]]:
+        """What the models answered, without ids and times."""
+        spent = {each.request: each.output for each in self.history.of(events.Tokens)}
+        replies = (each for each in self.history.of(events.Response) if each.request in spent)
+        return [(spent[each.request], _FRESH.sub("", each.body)) for each in replies]
 
     def reply(self, end: events.TurnEnded) -> Any:
         return self.hidden.reveal(end.state) if self.hidden else end.state

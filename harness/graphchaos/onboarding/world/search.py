@@ -15,7 +15,7 @@ from typing import Any
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.onboarding.world import code, lessons, variables
-from graphchaos.onboarding.world.draft import Draft, answer_root
+from graphchaos.onboarding.world.draft import SAYS, Draft, answer_root
 from graphchaos.onboarding.world.features import features
 from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.guesses import MESSAGE, Place, chat
@@ -26,6 +26,7 @@ from graphchaos.onboarding.world.target import Target
 from graphchaos.scenario.extends import services_by_name
 from graphchaos.trial.run_resources import RunResources
 
+_Tries = Counter[tuple[Place, str]]  # How often each value has been put in each place.
 MOST_RUNS = 200
 _MOST_LESSONS = 20  # For one choice. Each run that teaches something is followed by another.
 _MOST_VARIANTS = 40
@@ -94,7 +95,7 @@ class _Search:
         draft = self._draft
         first = await self._settle(Choice())
         if first.load_error:  # A guessed reply may be what its import could not use.
-            await self._try_alternatives([first], until_one_ends=True)
+            await self._try_alternatives([first], _Tries(), until_one_ends=True)
             first = next((each for each in self._tried if not each.load_error), first)
         if first.load_error:
             keys = draft.keys(first.choice, first.called)
@@ -126,14 +127,15 @@ class _Search:
             world.may_run_a_graph = first.obstacle != NO_GRAPH or bool(first.choice.operations)
         return world
 
-    async def _explore(self, first: Observation) -> None:
+    async def _explore(self, first: Observation) -> _Tries:
         """Tries the other values and the models' other replies, from one run."""
         self._is_news(first)
+        done = _Tries()
         if first.history.of(events.Doubt):
-            return  # No other value would lift a refusal.
+            return done  # No other value would lift a refusal.
         found = [first, *await self._try_variants(first)]
         if all(each.obstacle for each in found):
-            await self._try_alternatives([first], until_one_ends=True)
+            await self._try_alternatives([first], _Tries(), until_one_ends=True)
             found = [each for each in self._like(first) if not each.obstacle][:1] or found
             found += await self._try_variants(found[0]) if found[0] is not first else []
         found = [each for each in found if not each.obstacle] or found
@@ -142,7 +144,18 @@ class _Search:
             # Rows come second, since one may also tell the agent that its work has been done.
             seeded = await self._settle(replace(start.choice, has_rows=True))
             found += [seeded, *await self._try_variants(seeded)] if self._is_news(seeded) else []
-        await self._try_alternatives(found)
+        await self._try_alternatives(found, done)
+        return done
+
+    async def _with_rows(self, seen: Observation) -> list[Observation]:
+        """The same again with rows in the tables, if a tool failed that has never had them."""
+        known = (each for each in self._tried if each.choice.has_rows)
+        tried = {start.tool for each in known for start in each.history.of(events.ToolStarted)}
+        failed = {name for name, *_ in seen.notes["tool raised"]}
+        if not self._draft.databases or failed <= tried:
+            return []
+        seeded = await self._settle(replace(seen.choice, has_rows=True))
+        return [seeded] if self._is_news(seeded) else []
 
     def _like(self, seen: Observation) -> list[Observation]:
         return [each for each in self._tried if each.choice.operations == seen.choice.operations]
@@ -162,13 +175,14 @@ class _Search:
             # Its body is its own, so the use of that would always seem new.
             if not self._is_news(first, by_use=False):
                 continue
-            await self._explore(first)
+            done = await self._explore(first)
             ended = [each for each in self._like(first) if not each.obstacle]
-            for base in sorted(ended, key=lambda each: not each.is_waiting)[:1]:
+            waiting = {each.waits_after: each for each in reversed(ended) if each.is_waiting}
+            for base in [*reversed(waiting.values())] or ended[:1]:
                 for longer in list(requests.followers(chain, is_waiting=base.is_waiting)):
                     seen = await self._settle(replace(base.choice, operations=longer))
                     self._is_news(seen)
-                    await self._try_alternatives([seen])
+                    await self._try_alternatives([seen, *await self._with_rows(seen)], done)
         if firsts:
             return firsts[0]
         # A route that refuses us may be the very one that runs the graph.
@@ -213,7 +227,7 @@ class _Search:
 
     async def _try_variants(self, start: Observation) -> list[Observation]:
         """Variant 1 is the one with two calls in a reply, so it is always tried."""
-        found, dull = [], 0
+        found, dull, has_no_choice = [], 0, True
         for variant in range(
             1, _MOST_VARIANTS if any(map(self._draft.is_model, start.called)) else 0
         ):
@@ -223,16 +237,18 @@ class _Search:
             if self._is_news(seen):
                 found.append(seen)
                 dull = 0
-            patience = _PATIENCE if self._lacks_something() else 2
+            # A model with no choice to make says the same in every variant.
+            has_no_choice &= seen.said == start.said
+            patience = _PATIENCE if self._lacks_something() and not has_no_choice else 2
             if dull >= patience or self._is_over:
                 break
         return found
 
     async def _try_alternatives(
-        self, starts: list[Observation], *, until_one_ends: bool = False
+        self, starts: list[Observation], done: _Tries, *, until_one_ends: bool = False
     ) -> None:
         """Changes one value at a time, and goes on from each run that got somewhere new."""
-        waiting, done = deque(starts), Counter[tuple[Place, str]]()
+        waiting = deque(starts)
         while waiting:
             start = waiting.popleft()
             options = deque(self._alternatives(start))
@@ -246,17 +262,15 @@ class _Search:
                     self._runs.start(upcoming)
                 seen = await self._settle(choice)
                 if self._is_news(seen):
-                    waiting.append(seen)
+                    waiting += [seen, *await self._with_rows(seen)]
                 if until_one_ends and not seen.obstacle:
                     return
                 if self._meets_a_model(seen):
                     waiting += await self._try_variants(seen)
 
-    def _changed(
-        self, start: Observation, place: Place, value: Any, done: Counter[tuple[Place, str]]
-    ) -> Choice | None:
+    def _changed(self, start: Observation, place: Place, value: Any, done: _Tries) -> Choice | None:
         """Once is enough for a value, unless something is still to be reached."""
-        is_a_last_resort = place[0] == "unused" or MESSAGE in repr(value)
+        is_a_last_resort = place[0] == "unused" or place == SAYS or MESSAGE in repr(value)
         tries = done[place, repr(value)]
         if (tries or is_a_last_resort) and not self._lacks_something():
             return None
@@ -286,9 +300,11 @@ class _Search:
             values = [guess.value(place, {}, draft.seed)]
             for value in values + [value for _, value in guess.alternatives(place, draft.seed)]:
                 yield place, value
+        keywords = code.keywords(self._root, seen.lines)
+        if keywords and any(map(draft.is_model, seen.called)):
+            yield SAYS, keywords
         for place, say in self._what_the_user_says(seen)[:1]:
-            for word in code.keywords(self._root, seen.lines):
-                yield place, say(f"{word} {MESSAGE}")
+            yield from ((place, say(f"{word} {MESSAGE}")) for word in keywords)
 
     def _what_the_user_says(self, seen: Observation) -> list[tuple[Place, Callable[[str], Any]]]:
         """The places of the input that hold free text, each with what puts a text there."""

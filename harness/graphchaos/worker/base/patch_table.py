@@ -83,6 +83,7 @@ _LANGGRAPH = (
     ("langgraph.store.base.batch:AsyncBatchedBaseStore", "_task", "count a store's calls once"),
     ("langgraph.pregel:Pregel", "stream astream", "see where an entry runs a graph"),
     (f"{_LOOP}:PregelLoop", "_suppress_interrupt", "see that an entry's graph waits"),
+    ("langgraph.pregel:Pregel", "update_state aupdate_state", _NEEDS),
     ("langgraph.types", "interrupt", "see which answer each question gets"),
     ("langgraph.checkpoint.serde.jsonplus:JsonPlusSerializer", "loads_typed", _NEEDS),
     (_CALLBACKS, "CallbackManager.on_tool_start AsyncCallbackManager.on_tool_start", "see tools"),

@@ -8,6 +8,7 @@ import inspect
 import re
 import typing
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pydantic
@@ -20,7 +21,7 @@ from graphchaos.worker.entry import needs as entry_needs
 from graphchaos.worker.entry import routes
 from graphchaos.worker.probes import needs, tables
 from graphchaos.worker.probes.host import Host
-from graphchaos.worker.probes.tracked import Tracker
+from graphchaos.worker.probes.tracked import Mapping, TrackedText, Tracker
 from graphchaos.worker.startup.importing import users_traceback
 
 _NO_REAL_SQL = "SELECT 1"  # What a fake model says while it knows no table.
@@ -36,6 +37,7 @@ def install(host: Host, _: None) -> None:
     tables.watch_sqlite_files(tracker)
     _watch_tools(tracker)
     _track_what_is_loaded(tracker)
+    _watch_updates(tracker)
     host.on_graph = functools.partial(_on_graph, tracker)
     host.on_entry = functools.partial(_on_entry, host, tracker)
     host.on_input = lambda input: tracker.track(input, ("input",))
@@ -126,6 +128,41 @@ def _track_what_is_loaded(tracker: Tracker) -> None:
 
     name = "langgraph.checkpoint.serde.jsonplus:JsonPlusSerializer.loads_typed"
     real = patches.patch(name, loads_typed)
+
+
+def _watch_updates(tracker: Tracker) -> None:
+    """A route may pass a part of its request to `update_state`, whose schema says nothing."""
+
+    def note(graph: Any, state: Any, values: Any, as_node: Any = None, *_: Any, **__: Any) -> None:
+        if isinstance(as_node, TrackedText) and state.next:
+            tracker.tell("used", as_node.place, "is", state.next[0])
+        if isinstance(values, Mapping) and state.next:
+            read = _names_in(graph.builder, state.next[0]) - state.values.keys()
+            for name, schema, _needed in _fields(graph.builder.state_schema, all_needed=False):
+                if name in read and schema != "messages":
+                    tracker.tell("used", (*values.place, name), "schema", schema)
+
+    def update_state(graph: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+        with suppress(Exception):  # The real call will say what is wrong.
+            note(graph, graph.get_state(config), *args, **kwargs)
+        return real(graph, config, *args, **kwargs)
+
+    async def aupdate_state(graph: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+        with suppress(Exception):
+            note(graph, await graph.aget_state(config), *args, **kwargs)
+        return await real_async(graph, config, *args, **kwargs)
+
+    real = patches.patch("langgraph.pregel:Pregel.update_state", update_state)
+    real_async = patches.patch("langgraph.pregel:Pregel.aupdate_state", aupdate_state)
+
+
+def _names_in(builder: Any, node: str) -> set[Any]:
+    """The texts and attributes in a node's code, and in that of the edges which leave it."""
+    paths = (branch.path for branch in builder.branches.get(node, {}).values())
+    runnables = (builder.nodes[node].runnable, *paths)
+    functions = (getattr(each, name, None) for each in runnables for name in ("func", "afunc"))
+    codes = filter(None, (getattr(each, "__code__", None) for each in functions))
+    return {name for code in codes for name in (*code.co_consts, *code.co_names)}
 
 
 def _watch_tools(tracker: Tracker) -> None:
