@@ -59,6 +59,13 @@ def test_a_loss(guess, answer, wanted):
     assert outcome(lost, usual, answer) == wanted
 
 
+def test_a_write_that_is_in_doubt_only_as_to_its_repeat_must_not_be_lost():
+    record = {"guess": "unsure", "subject": SUBJECT, "likely": "repeatable"}
+    usual = Tape().node("work").applied(record=record).reply().ends().returns()
+    lost = Tape().node("work").refused(service="payments").ends().returns()
+    assert outcome(lost, usual, None) == "fail"
+
+
 def test_the_pattern_that_spells_out_the_most_decides():
     assume = {"*": "harmless", "POST */refunds": "once", "shop.db": "repeatable"}
     subjects = ("POST a.example/v1/refunds", "POST a.example/search", "shop.db audit", "shop.dbx")

@@ -131,3 +131,83 @@ def test_the_example_forgets_its_claims_and_its_twin_does_not(project):
     assert project.chaos("run", replay).code == 1
     mended = project.chaos("explore", "fixed.py:app", "--only=redeliver,kill")
     assert mended.code == 0, mended.output
+
+
+DESK = """
+import asyncio, httpx
+from typing import TypedDict
+from fastapi import FastAPI
+from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import END
+from pydantic import BaseModel
+
+class Case(TypedDict, total=False):
+    advice: str
+    cleared: bool
+
+def study(state):
+    return {"advice": ChatOpenAI().invoke("Study it. End with <<pay>> if money is owed.").text}
+
+def pay(state):
+    httpx.post("https://bank.localhost/payouts", json={})
+
+desk = StateGraph(Case).add_node(study).add_node("wait", lambda _: None).add_node(pay)
+desk.add_edge(START, "study")
+def after_study(state):
+    return "wait" if "<<pay>>" in state["advice"] else END
+desk.add_conditional_edges("study", after_study)
+desk.add_conditional_edges("wait", lambda state: "pay" if state.get("cleared") else END)
+desk = desk.compile(InMemorySaver(), interrupt_before=["wait"])
+THREAD = {"configurable": {"thread_id": "1"}}
+
+class Edit(BaseModel):
+    step: str
+    values: dict
+
+app = FastAPI()
+
+@app.post("/open")
+def open_case():
+    desk.invoke({"advice": ""}, THREAD)
+
+@app.post("/edit")
+def edit(body: Edit):
+    desk.update_state(THREAD, body.values, as_node=body.step)
+    desk.invoke(None, THREAD)
+"""
+
+
+def test_a_models_tag_and_an_update_of_the_waiting_thread_lead_to_the_effect(world):
+    found = world(DESK)
+    [paying] = [each for each in found.scenarios if "bank" in each["services"]]
+    assert paying["services"]["openai"]["says"] == ["<<pay>>"]
+    assert paying["inputs"][-1]["json"] == {"step": "wait", "values": {"cleared": True}}
+
+
+ACCEPTS = """
+import httpx
+from fastapi import BackgroundTasks, FastAPI
+app = FastAPI()
+
+def work():
+    graph.invoke({})
+    for path in ("refunds", "tickets"):
+        try:
+            httpx.post(f"https://shop.localhost/{path}", json={}).raise_for_status()
+        except httpx.HTTPError:
+            return
+
+@app.post("/jobs")
+def accept(later: BackgroundTasks):
+    later.add_task(work)
+"""
+
+
+@pytest.mark.warm
+def test_accepted_work_that_is_lost_is_one_finding_whatever_stopped_it(project):
+    project.write("main.py", GRAPH + ACCEPTS)
+    ran = project.chaos("explore", "--only=kill,status,hang")
+    [lost] = [each for each in ran.results["briefs"] if each["check"] == "no_lost_effects"]
+    failing = [trial for trial in ran.faulted if trial["id"] in lost["trials"]]
+    assert {trial["faults"][0]["type"] for trial in failing} == {"kill", "status", "hang"}

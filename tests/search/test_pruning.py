@@ -144,14 +144,61 @@ def test_only_a_run_that_proved_something_in_the_foreseen_state_stands_for_other
     assert not pruning.stands_for_its_group(elsewhere, judged)
 
 
-def test_a_models_answer_that_was_not_saved_is_lost_whether_or_not_it_was_read(lab):
-    ask = """
-        body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
-        httpx.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body)
-    """
-    found = groups(lab, one_node(lab, ask, top="import httpx") + "services: openai")
-    assert ["openai:received"] in found
-    assert ["node:work:end", "writes:work:before", "openai:applied"] in found
+def asks(lab, path="/chat/completions", **body):
+    body |= {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "input": "Hi"}
+    post = f"httpx.post(os.environ['OPENAI_BASE_URL'] + {path!r}, json={body})"
+    return one_node(lab, post, top="import httpx") + "services: openai\n"
+
+
+def test_a_request_that_only_reads_parts_no_points(lab):
+    [alike] = [group for group in groups(lab, asks(lab)) if "openai:received" in group]
+    assert alike[0] == "node:work:end" and {*WORK, "openai:applied"} <= set(alike)
+
+
+@pytest.mark.parametrize(
+    ("call", "keys"),
+    [({}, "expect: {max_tokens: 999}"), ({"path": "/responses", "conversation": "conv_1"}, "")],
+    ids=["a check counts it", "the provider keeps it"],
+)
+def test_a_read_that_may_matter_parts_them(lab, call, keys):
+    assert ["openai:received"] in groups(lab, asks(lab, **call) + keys)
+
+
+LOOP = """
+    import os, httpx
+    from langgraph.graph import END, START, StateGraph
+    SEEN = []
+
+    def look(state):
+        httpx.get(os.environ["PAYMENTS_URL"] + "/v1/charges").raise_for_status()
+        SEEN.append(state["n"])
+        assert {}
+        return {{"n": state["n"] + 1}}
+
+    graph = StateGraph(dict).add_node(look).add_edge(START, "look")
+    graph.add_conditional_edges("look", lambda state: "look" if state["n"] < 4 else END)
+"""
+
+
+@pytest.mark.parametrize(
+    ("needs", "run"),
+    [("SEEN", 4), ("state['n'] != 2 or 1 in SEEN", 16)],
+    ids=["it resumes well", "one round needs the memory of the last"],
+)
+def test_a_loop_gets_a_request_fault_at_its_ends_alone_if_no_kill_harms_it(project, needs, run):
+    project.write("agent.py", LOOP.format(needs))
+    keys = "input: {n: 0}\nservices: payments\ndurability: [sync, exit]\nclock: fast"
+    scenario = project.write("s.yaml", f"graph: agent.py:graph\non_error: resume\n{keys}")
+    pruned, whole = (
+        project.chaos("explore", scenario, "--only=status,kill", *flags)
+        for flags in ([], ["--exhaustive"])
+    )
+
+    def results(ran):
+        return {t["id"]: (t["verdict"], t["requests"], t["node_runs"]) for t in ran.faulted}
+
+    assert results(pruned) == results(whole)
+    assert sum(t["label"].startswith("status") and not t["same_as"] for t in pruned.faulted) == run
 
 
 @pytest.mark.parametrize(

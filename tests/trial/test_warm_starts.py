@@ -1,5 +1,6 @@
 """An import is done once for each template, unless a fork of it would not be as good as new."""
 
+import json
 import shutil
 
 import pytest
@@ -144,3 +145,29 @@ def test_a_start_has_the_time_that_the_scenario_gives_it(lab):
     graph = one_node(lab, "pass", top="print('stuck here')\nthreading.Event().wait()")
     with pytest.raises(UsageError, match=r"stuck here\s+it was not ready after 2 s"):
         lab.one(graph + "start_timeout: 2s")
+
+
+def worked_out_and_run(project, top):
+    """Returns what the library was, in each first process of the run."""
+    library = "import os, uuid\nID, MODE = uuid.uuid4().hex, os.environ.get('MODE')"
+    for number in range(30):  # Fewer would not be worth a template of their own.
+        project.write(f"site-packages/parts/part{number}.py", "")
+        library += f"\nimport parts.part{number}"
+    project.write("site-packages/parts/__init__.py", library)
+    project.write("chaos.yaml", f"env: {{PYTHONPATH: {project.root / 'site-packages'}}}")
+    one_node(project, "print(parts.ID, parts.MODE)", top=f"{top}\nimport parts")
+    ran = project.chaos("explore", "--only=kill")
+    assert ran.code == 0, ran.output
+    files = (ran.folder / "histories").iterdir()
+    ends = (json.loads(line) for file in files for line in file.read_text().splitlines())
+    return {tuple(end["output"].split()) for end in ends if end.get("output")}
+
+
+def test_a_search_takes_over_the_libraries_that_the_working_out_loaded(project):
+    """One import for a trial's first process, and another for its second."""
+    assert len(worked_out_and_run(project, "")) == 2
+
+
+def test_it_gives_them_up_if_the_agent_sets_what_they_read(project):
+    found = worked_out_and_run(project, "os.environ['MODE'] = 'strict'")
+    assert {mode for _, mode in found} == {"strict"}

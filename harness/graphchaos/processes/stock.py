@@ -87,13 +87,13 @@ class Stock:
         self._builds: list[asyncio.Task[TemplateStep | None]] = []
         self._loading: dict[Child, tuple[str, ...]] = {}
 
-    def learn(self, modules: list[str], name: str = "") -> None:
+    def learn(self, modules: list[str], name: str = "", at_least: int = 1) -> None:
         """Notes the libraries that a process imported, so that later ones find them loaded."""
         batches = self._batches_of(name)
         lent = self._lender._batches_of(name or self.plan.name) if self._lender else []
         known = set(itertools.chain(*batches, *lent))
         new = tuple(module for module in modules if module not in known)
-        if new and len(batches) < _MOST_BATCHES:
+        if len(new) >= at_least and len(batches) < _MOST_BATCHES:
             self._batches[name].append(new)
 
     def _batches_of(self, name: str) -> list[tuple[str, ...]]:

@@ -238,12 +238,14 @@ class _Explorer:
         if deepen and judged.history and not judged.trial.doubts:
             self._note_branch(first, judged.history)
         if others and not pruning.stands_for_its_group(first, judged):
-            return others
+            return pruning.left_over(others, judged.trial)
         for each in others:
             mode, faults = each.candidate.mode, each.candidate.faults
             trial = engine.infer(judged.trial, self._scenario, mode, faults)
             if each.state and first.state:
                 pruning.count_its_own_work(trial, each.state, first.state)
+            elif each.candidate.point:
+                trial.tokens = None  # A request that was held may or may not have spent some.
             self._session.add(trial)
         return []
 

@@ -42,7 +42,7 @@ class Planned:
     state: State | None = None
     # For a fault that is the same in each mode if no task lets it out: how tasks end without it.
     task_endings: int | None = None
-    loop: Hashable = None  # Equal for one fault, in one mode, at each round of a loop.
+    resumed: Hashable = None  # Equal for those that differ only in what a resume then finds.
 
 
 def alone(scenario: Scenario, candidate: Candidate) -> Planned:
@@ -71,6 +71,7 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
     alike_runs = crash_states.course(branch.history), tuple(scenario.known_in(branch.mode))
 
     endings = crash_states.task_endings(branch.history)
+    readers = {each.id for each in branch.history.of(events.Request) if each.only_reads}
     unaccompanied = set(map(id, crash_states.points_alone(branch.history)))
 
     def across_modes(each: Planned) -> Planned:
@@ -83,8 +84,18 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
         call = each.candidate.call
         fault = fault.model_copy(update={"nth": 1}) if call else fault
         key = trial_id(scenario.name, "", [fault]), call, alike_runs
-        loop = (key, branch.mode) if call and id(each.candidate.at) in unaccompanied else None
-        return Planned(each.id, each.candidate, key, crash_states.digest(key), None, endings, loop)
+        is_alone = id(each.candidate.at) in unaccompanied
+        resumed = key, is_alone or trial_id(scenario.name, "", each.candidate.faults)
+        share = crash_states.digest(key)
+        return Planned(each.id, each.candidate, key, share, None, endings, call and resumed)
+
+    def beside_others(each: Planned) -> Planned:
+        """Whatever else is under way, a read that is held leaves the same, served or not."""
+        at = each.candidate.at
+        if by_reads or each.candidate.faults[1:] or not at or at.request not in readers:
+            return each
+        key = this_run, at.request, each.candidate.column, at.at.edge in ("received", "applied")
+        return Planned(each.id, each.candidate, key, shares.setdefault(key, each.share))
 
     def grouped(each: Planned) -> Planned:
         if (strike := each.candidate.strikes) is None:
@@ -94,7 +105,7 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
             return Planned(each.id, each.candidate, key, shares.setdefault(key, each.share))
         state = (lost if _loses_writes(each.candidate) else landed).get(strike.point)
         if state is None:
-            return each
+            return beside_others(each)
         # What is touched can differ between machines, as a cache does.
         has_more_faults = len(each.candidate.faults) > 1
         scope = this_run if by_mode or has_more_faults else alike_runs
@@ -157,20 +168,20 @@ def groups(planned: Sequence[Planned]) -> list[list[Planned]]:
 def second_groups(left: Sequence[Planned], trials: Sequence[Trial]) -> list[list[Planned]]:
     """For those that their group's first trial did not stand for, as when its node raised.
 
-    Where every kill did no harm, it does not matter from which round of a loop a thread resumes.
-    The last round is run. `trials` are the scenario's so far.
+    Where no kill did harm, it does not matter in which mode, or from which round of a loop, a
+    thread resumes. The one that is least like the first is run. `trials` are the scenario's so far.
     """
-    kills = [each for each in trials if each.kills]
+    kills = [each for each in trials if [f["type"] for f in each.faults] == ["kill"]]
     resumes_well = bool(kills) and all(each.verdict in ("pass", "skipped") for each in kills)
     found: dict[Hashable, list[Planned]] = {}
     for each in reversed(left):
-        key = (resumes_well and each.loop) or each.id
+        key = (resumes_well and each.resumed) or each.id
         found.setdefault(key, []).append(replace(each, task_endings=None))
-    return [sorted(group, key=_moment, reverse=True) for group in reversed(found.values())]
+    return [sorted(group, key=_lateness, reverse=True) for group in reversed(found.values())]
 
 
-def _moment(planned: Planned) -> float:
-    return planned.candidate.at.t if planned.candidate.at else 0.0
+def _lateness(planned: Planned) -> tuple[bool, int]:
+    return planned.candidate.mode == "exit", getattr(planned.candidate.faults[-1], "nth", 0)
 
 
 def _work_done(planned: Planned) -> tuple[int, int]:
@@ -187,14 +198,23 @@ def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
         return False
     if strike is None:
         # Then it changed nothing that is saved, and so the time of saving cannot matter.
-        is_unharmed = trial.outcome == "recovered" and not (trial.findings or trial.questions)
-        return is_unharmed and planned.task_endings in (None, crash_states.task_endings(history))
+        endings = crash_states.task_endings(history)
+        return _is_unharmed(trial) and planned.task_endings in (None, endings)
     # A recovery that meets more trouble depends on its mode.
     if any(end.error for end in history.of(events.TurnEnded)[:-1]):
         return False
     found = crash_states.state_when_struck(history, trial.durability, strike.place)
     foreseen = planned.state or found
     return (found.shown, found.reads) == (foreseen.shown, foreseen.reads)
+
+
+def _is_unharmed(trial: Trial) -> bool:
+    return trial.outcome == "recovered" and not (trial.findings or trial.questions or trial.doubts)
+
+
+def left_over(others: list[Planned], first: Trial) -> list[Planned]:
+    """The rest of a group whose first trial stands for none. After harm, each is run."""
+    return others if _is_unharmed(first) else [replace(each, resumed=None) for each in others]
 
 
 def count_its_own_work(trial: Trial, own: State, ran: State) -> None:

@@ -50,6 +50,8 @@ class ProgressBar:
             self._bar.stop()
 
     def began(self, run: Run) -> None:
+        if not run.scenarios:
+            return
         network = _NETWORKS.get(run.network, run.network)
         what = (
             run.scenarios[0].name

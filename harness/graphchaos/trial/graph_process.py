@@ -26,6 +26,7 @@ from graphchaos.trial.trial_resources import BeginAgain, TrialResources
 from graphchaos_fakes import Request
 from graphchaos_reports.words import short_path
 
+_WORTH_A_TEMPLATE = 20  # Modules, while there are only a few runs to come.
 _EXIT_TIMEOUT_S = 2.0  # For the agent's threads and exit hooks, after its last turn.
 _ANSWER_TIMEOUT_S = 3.0  # Native code that keeps the interpreter lock lets no answer out.
 
@@ -322,7 +323,9 @@ class GraphProcess(AgentProcess):
                 tools=survey.tools,
             )
         elif self._stock:
-            self._stock.learn(survey.modules, self._graph_name)
+            is_a_guess = self._resources.spec.observer is not None
+            at_least = _WORTH_A_TEMPLATE if is_a_guess else 1
+            self._stock.learn(survey.modules, self._graph_name, at_least)
 
     def _on_call(self, called: protocol.Called) -> None:
         call = self.trial.calls.announce(self, called)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import gc
 import inspect
 import re
 import typing
@@ -30,6 +31,7 @@ _AN_ERROR = re.compile(r"""(?i)\W{0,4}\w*(error|exception)\b(?!["']: (null|none|
 
 
 def install(host: Host, _: None) -> None:
+    gc.set_threshold(100_000)  # The first run imports every library, and would collect in vain.
     tracker = Tracker(host.worker.channel)
     needs.watch_variables(tracker)
     needs.watch_replies(tracker)
