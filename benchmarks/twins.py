@@ -61,7 +61,10 @@ if __name__ == "__main__":
     files = [*twins, *(REPO / "scenarios" / name for name in SHIPPED)]
     files = [file for file in files if file.stem in (sys.argv[1:] or [file.stem])]
     with tempfile.TemporaryDirectory() as scratch:
-        # One search for each graph, since twins share them.
-        agents = {(s.graph, str(s.turns), s.modes[0]): s.file for s in map(load_scenario, files)}
+        # Some twins differ only in the faults that are set aside here.
+        agents = {
+            repr((s.graph, s.turns, s.services, s.answers, s.modes[0])): s.file
+            for s in map(load_scenario, files)
+        }
         found = chaos("explore", *(bare(scratch, file) for file in agents.values()))
     main(found.results["trials"])

@@ -36,7 +36,19 @@ def look_up(query: str) -> str:
     return search("wikipedia", query)
 
 
+@tool("pay")
+def pay_once(amount: int, runtime: ToolRuntime) -> str:
+    """Charges the customer's card."""
+    try:
+        return post_charge({"amount": amount}, runtime.config["configurable"]["thread_id"])
+    except httpx.HTTPStatusError as error:
+        if "idempotency_error" not in error.response.text:
+            raise
+        return "This conversation has been paid for already."
+
+
 TOOLS = [pay, ask_manager, look_up]
+KEYED_TOOLS = [pay_once, ask_manager, look_up]
 
 
 def one_tool_node():
@@ -67,7 +79,7 @@ def ask_again(request, handler):
 
 
 def asks_again():
-    return create_agent(model(), TOOLS, middleware=[repair_history, ask_again])
+    return create_agent(model(), KEYED_TOOLS, middleware=[repair_history, ask_again])
 
 
 @wrap_model_call
@@ -84,12 +96,12 @@ def repair_history(request, handler):
 
 
 def repairs_history():
-    return create_agent(model(), TOOLS, middleware=[repair_history])
+    return create_agent(model(), KEYED_TOOLS, middleware=[repair_history])
 
 
 def limited():
     return create_agent(
-        model(), TOOLS, middleware=[repair_history, ModelCallLimitMiddleware(run_limit=10)]
+        model(), KEYED_TOOLS, middleware=[repair_history, ModelCallLimitMiddleware(run_limit=10)]
     )
 
 

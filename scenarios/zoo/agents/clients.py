@@ -23,7 +23,8 @@ def post_charge(order, key=None):
     return httpx.post(**charge_request(order, key), timeout=30).raise_for_status().json()["id"]
 
 
-def send_mail(to, subject):
+def send_mail(to, subject, key=None):
+    """SendGrid ignores the key. Twins that send one use a provider that honours it."""
     mail = {
         "personalizations": [{"to": [{"email": to}]}],
         "from": {"email": "shop@example.com"},
@@ -31,7 +32,8 @@ def send_mail(to, subject):
         "content": [{"type": "text/plain", "value": subject}],
     }
     url = f"{os.environ['MAIL_URL']}/v3/mail/send"
-    httpx.post(url, json=mail, timeout=30).raise_for_status()
+    headers = {"Idempotency-Key": key} if key else {}
+    httpx.post(url, json=mail, headers=headers, timeout=30).raise_for_status()
 
 
 def search_url(source, query):

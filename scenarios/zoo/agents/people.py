@@ -63,7 +63,8 @@ def notifier(*, remembers_failure):
     def notify(state):
         if "mail" not in down:
             try:
-                send_mail("customer@example.com", f"Order {state['order_id']} has shipped")
+                order = state["order_id"]
+                send_mail("customer@example.com", f"Order {order} has shipped", key=order)
             except Exception:
                 down.update(["mail"] if remembers_failure else [])
                 raise

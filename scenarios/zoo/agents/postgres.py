@@ -3,7 +3,7 @@
 import os
 from contextlib import contextmanager
 
-from checkout import unkeyed
+from checkout import keyed, unkeyed
 from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg import Connection
 from psycopg.rows import dict_row
@@ -27,4 +27,4 @@ def checked_pool():
         kwargs={"autocommit": True, "row_factory": dict_row},
         check=ConnectionPool.check_connection,
     ) as pool:
-        yield unkeyed.compile(checkpointer=PostgresSaver(pool))
+        yield keyed.compile(checkpointer=PostgresSaver(pool))
