@@ -102,8 +102,9 @@ class Stock:
     def suits(self, plan: Plan) -> bool:
         """Whether its libraries would have been imported just the same for that plan."""
         ours, theirs = self.plan.env, plan.env
-        differing = (name for name in self._variables_read if ours.get(name) != theirs.get(name))
-        if not self._untried and not any(differing):
+        if any(ours.get(name) != theirs.get(name) for name in self._variables_read):
+            return False
+        if not self._untried:
             self._suited.add(plan.key)
         return plan.key in self._suited
 
