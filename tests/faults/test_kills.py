@@ -1,7 +1,7 @@
 import pytest
 
 from graphchaos.history.events import ProcessEnded, TurnStarted
-from support import AGENTS, MODES, checks, states
+from support import AGENTS, MODES, checks, one_node, states
 
 SHAPES = ["linear", "alinear", "functional", "afunctional"]
 
@@ -137,3 +137,10 @@ def test_a_lost_kill_loses_writes_wherever_it_is_listed(lab):
     )
     conflicting = lab.one(shop("linear", kill("writes:pack:after"), lost), "async").trial
     assert (conflicting.verdict, "List kills" in conflicting.reasons[0]) == ("inconclusive", True)
+
+
+def test_a_kill_counts_none_of_a_second_users_arrivals(lab):
+    faults = "[{type: users}, {type: kill, at: 'writes:work:before'}]"
+    judged = lab.one(f"{one_node(lab, 'pass')}faults: {faults}")
+    assert [fault["fired"] for fault in judged.trial.faults] == [1, 1]
+    assert judged.trial.kills == 1 and not judged.trial.doubts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphchaos.formats.points import Point
 from graphchaos.formats.protocol import Release
 from graphchaos.history.events import PointReached
-from graphchaos.worker.base.channel import Channel
+from graphchaos.worker.base.channel import MUTED, Channel
 from graphchaos.worker.base.context import Progress
 from graphchaos.worker.order.holds import Hold, HoldKind
 from graphchaos.worker.order.scheduler import Scheduler
@@ -39,7 +39,8 @@ class Points:
         await self.consult(at, hold, write=write)
 
     async def consult(self, at: Point, hold: HoldKind, *, write: bool = False) -> None:
-        if self.watched.isdisjoint(at.names) or not self._channel.connected:
+        # Faults count the first user's arrivals. A second user's are not in the history.
+        if self.watched.isdisjoint(at.names) or not self._channel.connected or MUTED.get():
             return
         ruling = self._channel.ask(at)
         if ruling.delay_s:
