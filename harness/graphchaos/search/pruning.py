@@ -16,7 +16,7 @@ from graphchaos.runs.verdict import is_decided
 from graphchaos.scenario import Scenario
 from graphchaos.scenario.model import SERVERS
 from graphchaos.search import crash_states
-from graphchaos.search.candidates import Candidate
+from graphchaos.search.candidates import Candidate, Strike
 from graphchaos.search.crash_states import Place, State
 
 Rehearse = Callable[[str, Sequence[Fault]], Awaitable[HistoryView | None]]
@@ -89,12 +89,13 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
         share = crash_states.digest(key)
         return Planned(each.id, each.candidate, key, share, None, endings, call and resumed)
 
-    def beside_others(each: Planned) -> Planned:
+    def beside_others(each: Planned, strike: Strike) -> Planned:
         """Whatever else is under way, a read that is held leaves the same, served or not."""
         at = each.candidate.at
-        if by_reads or each.candidate.faults[1:] or not at or at.request not in readers:
+        is_held = at and at.request in readers and at.at.edge in ("received", "applied")
+        if by_reads or each.candidate.faults[1:] or not at or not is_held:
             return each
-        key = this_run, at.request, each.candidate.column, at.at.edge in ("received", "applied")
+        key = strike.strategy, strike.state, this_run, at.request, _loses_writes(each.candidate)
         return Planned(each.id, each.candidate, key, shares.setdefault(key, each.share))
 
     def grouped(each: Planned) -> Planned:
@@ -105,7 +106,7 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
             return Planned(each.id, each.candidate, key, shares.setdefault(key, each.share))
         state = (lost if _loses_writes(each.candidate) else landed).get(strike.point)
         if state is None:
-            return beside_others(each)
+            return beside_others(each, strike)
         # What is touched can differ between machines, as a cache does.
         has_more_faults = len(each.candidate.faults) > 1
         scope = this_run if by_mode or has_more_faults else alike_runs
