@@ -36,6 +36,7 @@ class Authority:
         if names not in self._contexts:
             context = self._contexts[names] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.set_alpn_protocols(["http/1.1"])
+            context.num_tickets = 0  # No client here lives long enough to resume a session.
             context.sni_callback = fit_the_name
             self._ca.issue_cert(*names).configure_cert(context)
         return self._contexts[names]

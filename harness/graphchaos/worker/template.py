@@ -206,6 +206,9 @@ def _load_base(*, fast: bool) -> tuple[bool, _Loaded]:
         # If this LangGraph does not fit, the worker says so.
         with suppress(ImportError, AttributeError, MovedTargetError):
             main.patch_langgraph(worker)
+            # Every confined worker needs these, and each agent would get a template just for them.
+            from graphchaos.worker.ahead import spare_thread  # noqa: F401
+            from graphchaos.worker.probes import files, parts, programs, sqlite  # noqa: F401
 
     worker = WorkerState()
     try:

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import _thread
 import contextvars
-import gc
 import os
 from collections.abc import Callable
 from typing import NoReturn
+
+from graphchaos.worker.startup import preload
 
 
 class SpareThread:
@@ -31,10 +32,7 @@ class SpareThread:
     def take_over(self, work: Callable[[], object]) -> NoReturn:
         """It goes on with this thread's context and locals, and this one does no more."""
         context = contextvars.copy_context()
-        gc.unfreeze()
-        found = [each for each in gc.get_objects() if issubclass(type(each), _thread._local)]
-        gc.freeze()
-        held = [(local, _values(local)) for local in found]
+        held = [(local, _values(local)) for local in preload.thread_locals]
 
         def go_on() -> None:
             for local, values in held:

@@ -4,6 +4,7 @@ libraries. A template is forked from another, and so holds that one's steps too.
 from __future__ import annotations
 
 import importlib
+import itertools
 import os
 import random
 import sys
@@ -123,19 +124,20 @@ class Ahead:
         self._name, self._target = order.name, loading.compiled(target)
 
     def _load_libraries(self, order: TemplateOrder, watcher: watch.Watch) -> None:
-        for name in order.modules:
-            if ":" in name:
-                first_use.prepare_class(name)
-            elif name not in sys.modules and (top := name.partition(".")[0]) not in order.barred:
-                watcher.package, known = [top], len(sys.modules)
-                importlib.import_module(name)
-                if problem := watcher.left_behind() or watcher.changed_the_process():
-                    watcher.refuse(problem)
-                added = dict(list(sys.modules.items())[known:])
-                if other := min(
-                    order.barred & added.keys() | _own(added, order.job).keys(), default=""
-                ):
-                    watcher.refuse(f"imports {other}")
+        for top, names in itertools.groupby(order.modules, lambda name: name.partition(".")[0]):
+            watcher.package, known = [top], len(sys.modules)
+            for name in names:
+                if ":" in name:
+                    first_use.prepare_class(name)
+                elif name not in sys.modules and top not in order.barred:
+                    importlib.import_module(name)
+            if len(sys.modules) == known:
+                continue
+            if problem := watcher.left_behind() or watcher.changed_the_process():
+                watcher.refuse(problem)
+            added = dict(list(sys.modules.items())[known:])
+            if barred := order.barred & added.keys() | _own(added, order.job).keys():
+                watcher.refuse(f"imports {min(barred)}")
 
     def _kept(
         self, order: TemplateOrder, watcher: watch.Watch, began: tuple[float, float]

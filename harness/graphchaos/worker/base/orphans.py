@@ -20,10 +20,19 @@ def adopt() -> None:
 
 def kill_all() -> None:
     """Each death hands us the next generation."""
-    while killed := list(filter(_kill, _children())):
+    while _has_children() and (killed := list(filter(_kill, _children()))):
         for pid in killed:
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)
+
+
+def _has_children() -> bool:
+    """To list them takes a look at every process on the machine."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _kill(pid: int) -> bool:

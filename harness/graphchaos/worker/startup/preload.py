@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import ctypes
 import gc
 import importlib
@@ -31,6 +32,7 @@ _variables_set: dict[str, str | None] = {}
 _set_by_libraries: dict[str, str] = {}
 _unseeded: weakref.WeakSet[random.Random] = weakref.WeakSet()
 seeded: set[str] = set()  # The modules whose own generator an import has given a seed.
+thread_locals: list[_thread._local] = []  # Those that the imports have made.
 
 
 def load_base(install_patches: Callable[[], None], rehearse: Callable[[], None]) -> bool:
@@ -54,11 +56,19 @@ def load_base(install_patches: Callable[[], None], rehearse: Callable[[], None])
 
 
 def settle() -> None:
-    # Keeps the collector from touching, and so copying, the pages that forks share.
-    gc.freeze()
+    _freeze()
     # Otherwise each fork's first large allocation tidies the whole C heap, and so copies it.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
+
+
+def _freeze() -> None:
+    """Keeps the collector from touching, and so copying, the pages that forks share.
+
+    To look among frozen objects would copy them too, so this is the time to find the locals.
+    """
+    thread_locals.extend(e for e in gc.get_objects() if issubclass(type(e), _thread._local))
+    gc.freeze()
 
 
 @contextmanager
@@ -68,7 +78,7 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.freeze()
+        _freeze()
         gc.enable()
 
 
