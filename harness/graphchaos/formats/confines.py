@@ -19,7 +19,7 @@ from typing import Literal
 
 Level = Literal["namespaces", "landlock", "python"]
 LEVELS: tuple[Level, ...] = ("namespaces", "landlock", "python")  # Strongest first.
-NATIVE_LOOKUP = "we can redirect only for Python's own clients"
+NATIVE_CLIENT = "a client in native code could not be led to a fake"
 DEVICES = tuple(f"/dev/{name}" for name in ("null", "zero", "full", "tty", "ptmx"))
 SHARED_MEMORY = "/dev/shm"  # multiprocessing keeps its locks here, and has no setting for it.
 TEMP_FOLDERS = ("/tmp", "/var/tmp")

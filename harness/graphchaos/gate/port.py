@@ -15,7 +15,7 @@ _TLS_HANDSHAKE = b"\x16"
 
 
 class Port:
-    def __init__(self, tls: Callable[[], ssl.SSLContext], port: int = 0) -> None:
+    def __init__(self, tls: Callable[[], ssl.SSLContext] | None, port: int = 0) -> None:
         self.transports: set[asyncio.Transport] = set()  # Its protocols keep this up to date.
         self._tls = tls
         self._loop = asyncio.get_running_loop()
@@ -47,7 +47,8 @@ class Port:
             await readable.wait()
         finally:
             self._loop.remove_reader(fd)
-        context = self._tls() if sock.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE else None
+        is_tls = sock.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE
+        context = self._tls() if self._tls and is_tls else None
         await self._loop.connect_accepted_socket(self._protocol, sock, ssl=context)
 
     def _greeted(self, task: asyncio.Task[None]) -> None:

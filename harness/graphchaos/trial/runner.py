@@ -128,6 +128,7 @@ class _Runner:
         finally:
             await self._end_processes()
             await trial.sequencer.close()
+        self._place.native.doubt_silent_callers()
         used = await self._place.checkpointer_was_used()
         inferred_traffic.add_to_history(trial, self._place.seal_log, server_used=used)
         trial.events = second_user.left_out_of(trial.events)

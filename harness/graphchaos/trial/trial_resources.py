@@ -32,6 +32,7 @@ from graphchaos.scenario import project, variables
 from graphchaos.scenario.model import SERVERS
 from graphchaos.scenario.services import url_variable
 from graphchaos.trial import environment, template_plan
+from graphchaos.trial.native_traffic import NativeTraffic
 from graphchaos.trial.run_resources import RunResources, TrialSpec
 from graphchaos.trial.sandbox import Sandbox
 from graphchaos.trial.site import Site
@@ -61,6 +62,7 @@ class TrialResources:
         self.seal_log = self.folder / "seal.jsonl"
         self.passwords: list[str] = []
         self.sandbox: Sandbox | None = None
+        self.native: NativeTraffic
         self._trial = trial
         self._stack = stack
         self._scenario = spec.scenario
@@ -92,6 +94,9 @@ class TrialResources:
                 await self._open_service(name, (ports or {}).get(name, 0), aliased=aliased)
             await self._start_service(name)
         await self._open_databases()
+        self.native = NativeTraffic(self._trial, self._hosts())
+        self._stack.callback(self.native.close)
+        self._allow.append(self.native.address)
         stated = [getattr(self._scenario, key) for key in variables.EXPANDED_KEYS]
         if self._scenario.command or any(n == "port" for n, _ in variables.references(stated)):
             self.move_port()  # Now, so that the agent's children know of it too.
@@ -313,7 +318,7 @@ class TrialResources:
         roots = [project.default_root(older, root), root] if older else [root]
         return list(dict.fromkeys(path for each in roots for path in project.import_path(each)))
 
-    def _seal(self) -> dict[str, Any]:
+    def _hosts(self) -> dict[str, str]:
         services = self._scenario.services
         # Stated hosts come first, so that they win over another service's defaults.
         ordered = sorted(services, key=lambda name: getattr(services[name], "hosts", None) is None)
@@ -321,11 +326,19 @@ class TrialResources:
         for name in ordered:
             for host in services[name].host_names:
                 hosts.setdefault(host, name)
+        return hosts
+
+    def _seal(self) -> dict[str, Any]:
+        services, hosts = self._scenario.services, self._hosts()
         ports = {name: link.port for name, link in self._trial.links.items() if name in services}
         pem = self.shared.authority.pem
         seal = {"services": ports, "hosts": hosts, "allow": self._allow, "authority": pem}
         limits = self.sandbox and vars(self.sandbox.limits) | {"filter": ""}
-        return seal | {"log": str(self.seal_log), "confines": limits}
+        return seal | {
+            "proxy": self.native.variables,
+            "log": str(self.seal_log),
+            "confines": limits,
+        }
 
     def _probes(self) -> Iterator[ProbeOrder]:
         if self.spec.debugger:

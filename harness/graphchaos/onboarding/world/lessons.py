@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
-from graphchaos.formats.confines import NATIVE_LOOKUP
+from graphchaos.formats.confines import NATIVE_CLIENT
 from graphchaos.formats.paths import leaves
 from graphchaos.history import events
 from graphchaos.onboarding.source import Source
@@ -135,7 +135,7 @@ def _refused_tools(draft: Draft, seen: Observation) -> None:
     """A tool whose native client we cannot fake must not keep the others from being tested."""
     for doubt in seen.history.of(events.Doubt):
         started = [each for each in seen.history.of(events.ToolStarted) if each.t < doubt.t]
-        if started and NATIVE_LOOKUP in doubt.message:
+        if started and NATIVE_CLIENT in doubt.message:
             draft.refused_tools.setdefault(started[-1].tool, doubt.message)
 
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from graphchaos.formats.confines import NATIVE_LOOKUP, refusal
+from graphchaos.formats.confines import NATIVE_CLIENT, refusal
 from graphchaos.trial.confinement.caller import CallingThread, SyscallAnswer
 
 _LOCAL = "localhost"
@@ -127,7 +127,7 @@ class AddressRules:
         if port == _DNS_PORT:
             if any(_is_name(allowed) for allowed, _ in self._allow):
                 return
-            why, setting = NATIVE_LOOKUP, 'allow: ["HOST:PORT"]'
+            why, setting = f"shows that {NATIVE_CLIENT}", 'allow: ["HOST:PORT"]'
             act = "look a host up by its name"
             raise SyscallAnswer(errno.ECONNREFUSED, refusal(caller.name, act, why, setting))
         entry = f"/proc/{caller.thread}/fd/{caller.integer(0)}"

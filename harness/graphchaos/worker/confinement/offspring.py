@@ -56,6 +56,8 @@ def _sealing(seal: Seal, place: int, real: Callable[..., Any]) -> Callable[..., 
         given = os.environ if env is None else env
         texts = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
         search = _with_boot(texts.get("PYTHONPATH", ""))
+        if not any(name.lower().endswith(("http_proxy", "https_proxy")) for name in texts):
+            texts |= seal.proxy_variables
         return texts | {"PYTHONPATH": search, VARIABLE: seal.settings_file}
 
     def start(*args: Any, **kwargs: Any) -> Any:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import _socket
 import errno
-import fnmatch
 import io
 import ipaddress
 import os
@@ -18,10 +17,10 @@ from contextlib import closing
 from typing import Any
 
 from graphchaos.formats.confines import Confines
+from graphchaos.formats.hosts import canonical, matches, plain_host, service_of_host
 from graphchaos.worker.confinement.reporter import Reporter
 
 VARIABLE = "GRAPHCHAOS_SEAL"  # Names the settings file, for the agent's child processes.
-_LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::", "")
 _DOORS = "\0graphchaos-"  # Where the harness takes the listeners of seccomp filters.
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
 
@@ -42,12 +41,21 @@ class Seal:
         self._hosts: dict[str, str] = settings.get("hosts", {})  # name[:port] → service.
         self._allow: list[str] = settings.get("allow", [])
         self._authority: str | None = settings.get("authority")
+        self.proxy_variables: dict[str, str] = settings.get("proxy", {})
+        self._show_proxy_to_native_code()
         self._names: dict[str, str] = {}  # A stand-in address → the declared name.
         self._looked_up: dict[str, set[str]] = {}  # A real address → the names that led to it.
         self._stand_ins: dict[str, str] = {}
         self._bound: set[tuple[int, str, int]] = set()  # Socket type, host or path, and port.
         self._upkeep: set[tuple[str, ...]] = set()
         self.settings_file = os.environ.get(VARIABLE)
+
+    def _show_proxy_to_native_code(self) -> None:
+        """Python's clients read `os.environ`, and the seal follows them better with no proxy."""
+        for name, value in self.proxy_variables.items():
+            if os.environ.get(name) == value:  # This is a child, and was started with it.
+                del os.environ[name]
+            os.putenv(name, value)
 
     def note_upkeep(self, file: str, *tables: str) -> None:
         """The file, or these tables in it, is a log's or a saver's own."""
@@ -60,24 +68,19 @@ class Seal:
 
     def service_at(self, name: str, port: Any) -> str | None:
         """With no port, any service that has that name."""
-        name = _canonical(name)
+        name = canonical(name)
         if name == "localhost":
             for service, own_port in self._services.items():
                 if own_port == port:
                     return service
-        for pattern, service in self._hosts.items():
-            host, _, only_port = pattern.partition(":")
-            on_port = not port or only_port in ("", str(port))
-            if on_port and _matches(name, _canonical(host)):
-                return service
-        return None
+        return service_of_host(self._hosts, name, port)
 
     def _allowed(self, name: str, port: Any) -> bool:
-        name = _canonical(name)
+        name = canonical(name)
         for entry in self._allow:
             host, _, only_port = entry.rpartition(":")
             on_port = not port or only_port in ("*", str(port))
-            if on_port and _matches(name, _canonical(host.strip("[]"))):
+            if on_port and matches(name, canonical(host.strip("[]"))):
                 return True
         return False
 
@@ -90,7 +93,7 @@ class Seal:
         if name is None or _is_address(name):
             return real(host, port, *args, **kwargs)
         number = socket.getservbyname(port) if port in ("http", "https") else port
-        if _canonical(name) != "localhost" and self.service_at(name, number):
+        if canonical(name) != "localhost" and self.service_at(name, number):
             # Still on loopback, so that native code which uses it reaches nothing real.
             index = len(self._stand_ins) + 1
             address = self._stand_ins.setdefault(name, f"127.88.{index // 250}.{index % 250 + 1}")
@@ -103,7 +106,7 @@ class Seal:
         return found
 
     def check_name(self, name: str, port: Any) -> None:
-        is_local = _canonical(name) in ("localhost", socket.gethostname().lower())
+        is_local = canonical(name) in ("localhost", socket.gethostname().lower())
         if not is_local and not _is_address(name) and not self._allowed(name, port):
             self.reporter.refused(f"{name}:{port or '*'}")
             raise socket.gaierror(socket.EAI_NONAME, f"graphchaos: {name} is not declared")
@@ -117,7 +120,7 @@ class Seal:
         if service := self.service_at(name, port):
             loopback = "127.0.0.1" if sock.family == socket.AF_INET else "::ffff:127.0.0.1"
             return (loopback, self._services[service]), service
-        if _is_address(name) or _canonical(name) == "localhost":
+        if _is_address(name) or canonical(name) == "localhost":
             return address, None
         # The socket would look a name up before `check` heard of it. And one that is faked on
         # another port was given a stand-in address.
@@ -139,7 +142,7 @@ class Seal:
         elif sock.family in _INTERNET:
             host, port = os.fsdecode(address[0]), address[1]
             aliases = sorted(self._looked_up.get(host, ()))
-            is_local = _canonical(host) == "localhost"
+            is_local = canonical(host) == "localhost"
             if is_local and port in self._services.values():
                 return
             if any(self._allowed(each, port) for each in (host, *aliases)):
@@ -166,7 +169,7 @@ class Seal:
         if sock.family == socket.AF_UNIX:
             places = [(_whole(os.fsdecode(own)), 0)]
         elif sock.family in _INTERNET:
-            places = [(_plain(own[0]), own[1])]
+            places = [(plain_host(own[0]), own[1])]
             if own[0] == "::" and not sock.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY):
                 places.append(("0.0.0.0", own[1]))
         else:
@@ -190,31 +193,16 @@ class Seal:
             ssl.SSLContext.load_verify_locations(context, cadata=self._authority)
 
 
-def _matches(name: str, pattern: str) -> bool:
-    """A plain name spares each process the compiling of a regular expression."""
-    is_plain = {*"*?["}.isdisjoint(pattern)
-    return name == pattern if is_plain else fnmatch.fnmatchcase(name, pattern)
-
-
-def _canonical(name: str) -> str:
-    name = _plain(name.lower().rstrip("."))
-    return "localhost" if name in _LOOPBACK else name
-
-
-def _plain(host: str) -> str:
-    return host.removeprefix("::ffff:")
-
-
 def _whole(path: str) -> str:
     return os.path.realpath(path) if path and path[0] != "\0" else path
 
 
 def _heard_by(host: str, family: int) -> set[str]:
     """The addresses at which a listener would hear a connection to `host`."""
-    host = _plain(host)
+    host = plain_host(host)
     is_six = ":" in host or (family == socket.AF_INET6 and not _is_address(host))
     loopback, anywhere = ("::1", "::") if is_six else ("127.0.0.1", "0.0.0.0")
-    if _canonical(host) == "localhost":
+    if canonical(host) == "localhost":
         return {loopback, anywhere}
     return {host, anywhere} if host.startswith("127.") else {host}
 
