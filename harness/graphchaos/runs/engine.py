@@ -102,11 +102,19 @@ class Engine:
         view.name = self.folder.save_history(save_as, history) if save_as else None
         return view, recording.graph
 
-    async def _prepare(self, scenario: Scenario, mode: str) -> _Prepared:
+    def _preparing(self, scenario: Scenario, mode: str) -> asyncio.Task[_Prepared]:
         key = (scenario.name, mode)
         if key not in self._prepared:
             self._prepared[key] = asyncio.create_task(self._run_baseline(scenario, mode))
-        return await asyncio.shield(self._prepared[key])
+        return self._prepared[key]
+
+    async def _prepare(self, scenario: Scenario, mode: str) -> _Prepared:
+        return await asyncio.shield(self._preparing(scenario, mode))
+
+    def prefetch(self, scenario: Scenario) -> None:
+        """Starts its baselines beside whatever else is running."""
+        for mode in scenario.modes:
+            self._preparing(scenario, mode)
 
     async def baseline(self, scenario: Scenario, mode: str) -> tuple[Judged, Graph | None]:
         prepared = await self._prepare(scenario, mode)

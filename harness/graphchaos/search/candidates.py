@@ -111,11 +111,11 @@ def candidates(
         distance = _distance(order[id(point)], effects)
         more = (each for each in also if each not in faults)
         listed = (*faults[:place], fault, *faults[place:], *more)
-        call = _call(request) if request and request.id not in applied else None
+        call = call_site(request) if request and request.id not in applied else None
         yield Candidate(mode, listed, distance, row, column, strikes, strategy.heals, point, call)
 
 
-def _call(request: events.Request) -> Hashable:
+def call_site(request: events.Request) -> Hashable:
     return request.service, request.method, request.path, request.node, request.source
 
 

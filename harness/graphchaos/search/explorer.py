@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import itertools
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from graphchaos.common.errors import UsageError
-from graphchaos.formats.results import Exploration, Run
+from graphchaos.formats.results import Exploration, Run, Trial
 from graphchaos.history import words
 from graphchaos.history.events import Doubt, FaultFired
 from graphchaos.history.log import History
@@ -24,7 +25,7 @@ from graphchaos.runs.session import RunProgress, Session
 from graphchaos.runs.verdict import is_decided
 from graphchaos.runs.worked_out import WorkedOut
 from graphchaos.scenario import Scenario
-from graphchaos.search import crash_map, pruning
+from graphchaos.search import batches, crash_map, pruning
 from graphchaos.search.backlog import Backlog, likeliest_first
 from graphchaos.search.candidates import (
     BrokenStrategy,
@@ -52,8 +53,8 @@ async def explore_scenarios(
     explorers = [_Explorer(session, scenario, search) for scenario in session.scenarios]
 
     async def work() -> None:
-        for explorer, scenario in zip(explorers, session.scenarios, strict=True):
-            await explorer.explore()
+        for index, scenario in enumerate(session.scenarios):
+            await explorers[index].explore(next(iter(explorers[index + 1 :]), None))
             await session.engine.forget(scenario)
 
     return await session.conduct(work)
@@ -75,7 +76,7 @@ class _Explorer:
         self._scouted: dict[str, Judged] = {}
         self._order: dict[str, int] = {}  # Of the first trials, as they were planned.
 
-    async def explore(self) -> None:
+    async def explore(self, upcoming: _Explorer | None) -> None:
         session, scenario, record = self._session, self._scenario, self._record
         session.run.explorations.append(record)
         firsts: list[Planned] = []
@@ -86,6 +87,8 @@ class _Explorer:
                     f"Under {mode} there was nowhere to put such a fault."
                     for mode in scenario.modes
                 ]
+            if upcoming:  # Its baselines run one after another, and would leave cores idle.
+                session.engine.prefetch(upcoming._scenario)
             self._order = {each.id: index for index, each in enumerate(firsts)}
             if session.options.shard:
                 record.plan = f"{digest(*sorted(self._order)):x}"
@@ -206,48 +209,83 @@ class _Explorer:
         session.plan(count)
         # To go deeper, every shard needs all the first trials, though it lists only its own.
         groups = pruning.groups([each for each in planned if deepen or self._is_mine(each)])
+        groups = likeliest_first(groups)
+        for group in groups:
+            group.sort(key=lambda each: each.id not in self._scouted)
+        followers = batches.followers(g for g in groups if g[0].id not in self._scouted)
+        held = {group[0].id for waiting in followers.values() for group in waiting}
         backlog = Backlog()
         not_inferred: list[Planned] = []
-        for group in likeliest_first(groups):
-            group.sort(key=lambda each: each.id not in self._scouted)
-            if group[0].id in self._scouted:
-                not_inferred += await self._try(group, deepen=deepen)
-            else:
-                backlog.add(group)
+
+        async def attempt(group: list[Planned]) -> None:
+            judged = await self._try(group[0], deepen=deepen)
+            not_inferred.extend(self._infer_or_leave(group, judged))
+            for other in await self._try_as_one(followers.pop(group[0].id, []), group[0], judged):
+                backlog.add(other)
 
         async def take(lane: int) -> None:
             while time.monotonic() < self._deadline and (group := backlog.take(lane)):
-                not_inferred.extend(await self._try(group, deepen=deepen))
+                await attempt(group)
 
+        for group in groups:
+            if group[0].id in self._scouted:
+                await attempt(group)
+            elif group[0].id not in held:
+                backlog.add(group)
         for is_first_round in (True, False, False):
             await all_of(map(take, range(session.engine.recorder.capacity + 1)))
             own = [each for each in session.run.trials if each.scenario == self._scenario.name]
             for group in pruning.second_groups(not_inferred, own if is_first_round else ()):
                 backlog.add(group)
             not_inferred.clear()
+        for group in itertools.chain(*followers.values()):
+            backlog.add(group)
         untried = [each.candidate for each in backlog if self._is_mine(each)]
         self._record.untried += [
             f"{each.mode}: {'; '.join(fault.label() for fault in each.faults)}" for each in untried
         ]
         return len(untried)
 
-    async def _try(self, group: list[Planned], *, deepen: bool) -> list[Planned]:
-        """Runs the first of a group. Returns the others, if they cannot be inferred from it."""
-        (first, *others), engine = group, self._session.engine
-        judged = self._scouted.pop(first.id, None) or await self._run(first)
+    async def _try(self, planned: Planned, *, deepen: bool) -> Judged:
+        judged = self._scouted.pop(planned.id, None) or await self._run(planned)
         if deepen and judged.history and not judged.trial.doubts:
-            self._note_branch(first, judged.history)
+            self._note_branch(planned, judged.history)
+        return judged
+
+    def _infer_or_leave(self, group: list[Planned], judged: Judged) -> list[Planned]:
+        """The first of the group has run. Returns the others, if they cannot be inferred."""
+        first, *others = group
         if others and not pruning.stands_for_its_group(first, judged):
             return pruning.left_over(others, judged.trial)
         for each in others:
-            mode, faults = each.candidate.mode, each.candidate.faults
-            trial = engine.infer(judged.trial, self._scenario, mode, faults)
+            trial = self._inferred(each, judged)
             if each.state and first.state:
                 pruning.count_its_own_work(trial, each.state, first.state)
             elif each.candidate.point:
                 trial.tokens = None  # A request that was held may or may not have spent some.
             self._session.add(trial)
         return []
+
+    def _inferred(self, planned: Planned, ran: Judged) -> Trial:
+        mode, faults = planned.candidate.mode, planned.candidate.faults
+        return self._session.engine.infer(ran.trial, self._scenario, mode, faults)
+
+    async def _try_as_one(
+        self, groups: list[list[Planned]], leader: Planned, led: Judged
+    ) -> list[list[Planned]]:
+        """Infers the followers that one run shows to go as their leader did. Returns the rest."""
+        engine, mode = self._session.engine, leader.candidate.mode
+        baseline = (await engine.baseline(self._scenario, mode))[0].history
+        if not (groups and baseline and batches.retried_sites(leader, led, baseline)):
+            return groups
+        faults = batches.faults_for(groups)
+        together = await engine.trial(self._scenario, mode, faults, explored=True, keep=False)
+        shown = batches.retried_sites(leader, together, baseline)
+        for each in (e for group in groups if group[0].candidate.call in shown for e in group):
+            trial = self._inferred(each, led)
+            trial.tokens = None  # Each line sends its own number of them.
+            self._session.add(trial)
+        return [group for group in groups if group[0].candidate.call not in shown]
 
     async def _run(self, planned: Planned) -> Judged:
         candidate, mine = planned.candidate, self._is_mine(planned)

@@ -43,6 +43,7 @@ class Planned:
     # For a fault that is the same in each mode if no task lets it out: how tasks end without it.
     task_endings: int | None = None
     resumed: Hashable = None  # Equal for those that differ only in what a resume then finds.
+    batch: Hashable = None  # Equal for those that put one fault on reads from different lines.
 
 
 def alone(scenario: Scenario, candidate: Candidate) -> Planned:
@@ -87,7 +88,8 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
         is_alone = id(each.candidate.at) in unaccompanied
         resumed = key, is_alone or trial_id(scenario.name, "", each.candidate.faults)
         share = crash_states.digest(key)
-        return Planned(each.id, each.candidate, key, share, None, endings, call and resumed)
+        batch = call and (key[0], alike_runs)
+        return Planned(each.id, each.candidate, key, share, None, endings, call and resumed, batch)
 
     def beside_others(each: Planned, strike: Strike) -> Planned:
         """Whatever else is under way, a read that is held leaves the same, served or not."""
@@ -177,7 +179,7 @@ def second_groups(left: Sequence[Planned], trials: Sequence[Trial]) -> list[list
     found: dict[Hashable, list[Planned]] = {}
     for each in reversed(left):
         key = (resumes_well and each.resumed) or each.id
-        found.setdefault(key, []).append(replace(each, task_endings=None))
+        found.setdefault(key, []).append(replace(each, task_endings=None, batch=None))
     return [sorted(group, key=_lateness, reverse=True) for group in reversed(found.values())]
 
 

@@ -1,0 +1,44 @@
+"""One run shows that many call sites retry, and a site that does not is still found."""
+
+import pytest
+
+pytestmark = pytest.mark.warm
+
+AGENT = """
+    import os, httpx
+    from langgraph.graph import START, StateGraph
+
+    def reading(name, tries):
+        def read(state):
+            for _ in range(tries):
+                if (reply := httpx.get(os.environ["PAYMENTS_URL"] + "/v1/charges")).is_success:
+                    break
+            {}
+            return state
+        return name, read
+
+    nodes = [reading(name, 1 if name == {!r} else 2) for name in "abcde"]
+    graph = StateGraph(dict).add_sequence(nodes).add_edge(START, "a")
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "careless", "run"),
+    [("", "", 2), ("reply.raise_for_status()", "d", 10), ("", "d", 10), ("", "a", 10)],
+    ids=["all retry", "one raises", "one goes without", "the first goes without"],
+)
+def test_call_sites_are_inferred_only_if_one_run_shows_each_retrying(
+    project, ending, careless, run
+):
+    project.write("agent.py", AGENT.format(ending, careless))
+    scenario = project.write("s.yaml", "graph: agent.py:graph\nservices: payments")
+    pruned, whole = (
+        project.chaos("explore", scenario, "--only=status", "--durability=sync", *flags)
+        for flags in ([], ["--exhaustive"])
+    )
+
+    def results(ran):
+        return {t["id"]: (t["verdict"], t["outcome"], t["requests"]) for t in ran.faulted}
+
+    assert len(whole.faulted) == 10 and results(pruned) == results(whole)
+    assert sum(not trial["same_as"] for trial in pruned.faulted) == run
