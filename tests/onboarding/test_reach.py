@@ -21,20 +21,37 @@ from langgraph.graph import START, MessagesState, StateGraph
 {}
 graph = StateGraph(MessagesState).add_node(work).add_edge(START, "work").compile()
 """
-AGENT = """
+STOCK_AGENT = """
 import os, sqlite3
 from langchain.agents import create_agent
 {}
 graph = create_agent("openai:gpt-4o-mini", [act])
 """
+# The same loop with no SDK, whose import would be most of each test.
+AGENT = """
+import os, sqlite3, httpx
+from langchain_core.messages import convert_to_openai_messages
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+{}
+TOOLS = [convert_to_openai_tool(act)]
+
+def model(state):
+    body = dict(model="m", tools=TOOLS, messages=convert_to_openai_messages(state["messages"]))
+    reply = httpx.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body).json()
+    return dict(messages=[reply["choices"][0]["message"]])
+
+graph = StateGraph(MessagesState).add_node(model).add_node("tools", ToolNode([act]))
+graph.add_edge(START, "model").add_conditional_edges("model", tools_condition)
+graph = graph.add_edge("tools", "model").compile()
+"""
 CREDIT = '''
 def act(account_id: int) -> str:
     """Credits an account."""
-    db = sqlite3.connect("bank.db")
-    if not db.execute("update accounts set cents = cents + 1 where id = ?", [account_id]).rowcount:
-        return "There is no such account."
-    db.commit()
-    return "Done."
+    with sqlite3.connect("bank.db") as db:
+        changed = db.execute("update accounts set cents = cents + 1 where id = ?", [account_id])
+    return "Done." if changed.rowcount else "There is no such account."
 '''
 ACCOUNTS = "create table accounts (id integer primary key, cents integer not null)"
 SOURCES_OF_TABLES = {
@@ -95,7 +112,8 @@ def killed_at(lab, world, point):
 def test_the_projects_own_tables_get_a_row_whose_id_the_model_uses(lab, world, source):
     for name, text in SOURCES_OF_TABLES[source].items():
         lab.write(name, text)
-    found = world(AGENT, "import models" * (source == "models") + CREDIT)
+    frame = STOCK_AGENT if source == "a file" else AGENT
+    found = world(frame, "import models" * (source == "models") + CREDIT)
     assert found.gaps == []
     assert checks(killed_at(lab, found, "bank:effect")) == ["no_changed_effects"]
     assert not (lab.root / "bank.db").exists()
@@ -111,7 +129,9 @@ def test_of_a_real_database_only_a_key_is_read(lab, world):
             )
     before = (lab.root / "bank.db").read_bytes()
     found = world(AGENT, CREDIT)
-    assert found.scenarios[0]["services"]["openai"]["knows"] == {"accounts": [{"id": 42}]}
+    assert [each["services"]["openai"].get("knows") for each in found.scenarios] == [
+        {"accounts": [{"id": 42}]}
+    ]
     assert (found.gaps, (lab.root / "bank.db").read_bytes()) == ([], before)
 
 
@@ -278,3 +298,26 @@ def test_a_guess_that_hangs_is_given_up_without_waiting_for_the_timeout(project)
     )
     ran = project.chaos("run")
     assert "worked out 1 scenario" in ran.output and ran.results["trials"][0]["verdict"] == "pass"
+
+
+TWO_WAYS = """
+import shop_client
+def work(state):
+    reply = httpx.get("https://shop.localhost/order").json()
+    shop_client.describe(reply)
+    if reply["state"] == "late":
+        shop_client.refund()
+"""
+CLIENT = """
+import httpx
+describe = lambda reply: [word for word in "abcdefgh" if reply["title"] == word]
+refund = lambda: httpx.post("https://shop.localhost/refunds")
+"""
+
+
+def test_the_values_that_only_a_library_compares_are_not_tried_when_all_is_reached(lab, world):
+    lab.write("site-packages/shop_client.py", CLIENT)
+    lab.write("chaos.yaml", f"env: {{PYTHONPATH: {lab.root / 'site-packages'}}}")
+    found = world(CHAT, TWO_WAYS)
+    assert found.guesses == ["POST /refunds on shop may be an effect"]
+    assert found.runs < 12

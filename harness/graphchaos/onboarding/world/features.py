@@ -8,7 +8,11 @@ from pathlib import Path
 from graphchaos.history import events
 from graphchaos.onboarding.world import code
 from graphchaos.onboarding.world.draft import Draft
-from graphchaos.onboarding.world.observation import SEVERAL_CALLS, Observation
+from graphchaos.onboarding.world.observation import (
+    SEVERAL_CALLS,
+    SEVERAL_CALLS_THAT_ACT,
+    Observation,
+)
 
 
 def features(seen: Observation, draft: Draft, root: Path) -> Iterator[Hashable]:
@@ -23,14 +27,38 @@ def features(seen: Observation, draft: Draft, root: Path) -> Iterator[Hashable]:
     yield from (("returned", name) for (name,) in seen.notes["tool returned"])
     yield from (("asked", each.node) for each in seen.history.of(events.Interrupted))
     yield from (("act", line) for line in seen.lines & code.acts(root, seen.lines).keys())
-    tools: int | None = None  # Since a model last spoke.
     for event in seen.history:
         if isinstance(event, events.Effect):
             yield "effect", event.service, event.operation
         elif isinstance(event, events.Request):
             yield "request", event.service, event.task != events.ENTRY_TASK and event.node
-            tools = 0 if draft.is_model(event.service) else tools
-        elif isinstance(event, events.ToolStarted) and tools is not None:
-            tools += 1
-            if tools > 1:
-                yield SEVERAL_CALLS
+    yield from _of_parallel_calls(seen, draft)
+
+
+def _of_parallel_calls(seen: Observation, draft: Draft) -> Iterator[Hashable]:
+    for turn in _after_each_model_call(seen, draft):
+        if sum(isinstance(event, events.ToolStarted) for event in turn) > 1:
+            yield SEVERAL_CALLS
+            if any(map(_may_leave_a_mark, turn)):
+                yield SEVERAL_CALLS_THAT_ACT
+    # As when a node of the agent's own runs only the first call of a reply.
+    if any(request.unanswered_tool_calls for request in seen.history.of(events.Request)):
+        yield SEVERAL_CALLS_THAT_ACT
+
+
+def _after_each_model_call(seen: Observation, draft: Draft) -> list[list[events.Event]]:
+    turns: list[list[events.Event]] = []
+    for event in seen.history:
+        if isinstance(event, events.Request) and draft.is_model(event.service):
+            turns.append([])
+        elif turns:
+            turns[-1].append(event)
+    return turns
+
+
+def _may_leave_a_mark(event: events.Event) -> bool:
+    if isinstance(event, events.Request):
+        return not event.only_reads
+    if isinstance(event, events.StoreCall):
+        return bool(event.writes)
+    return isinstance(event, events.Effect | events.Outlet | events.Interrupted)

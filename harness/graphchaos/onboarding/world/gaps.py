@@ -8,13 +8,19 @@ from pathlib import Path
 from graphchaos.history.redact import Redactor
 from graphchaos.onboarding.world import code
 from graphchaos.onboarding.world.draft import Draft
-from graphchaos.onboarding.world.observation import SEVERAL_CALLS, Observation
+from graphchaos.onboarding.world.observation import (
+    SEVERAL_CALLS,
+    SEVERAL_CALLS_THAT_ACT,
+    Observation,
+)
 
 
 def gaps(
     tried: list[Observation], kept: list[Observation], draft: Draft, root: Path
 ) -> Iterator[str]:
-    covered = set[Hashable]([SEVERAL_CALLS]).union(*(each.features for each in kept))
+    covered = set[Hashable]([SEVERAL_CALLS, SEVERAL_CALLS_THAT_ACT]).union(
+        *(each.features for each in kept)
+    )
     hollow = list(_tools_that_only_failed(tried, covered))
     if draft.runs_sql and not draft.databases:
         hollow.append("a tool runs SQL, and no table was found to give it a real statement")

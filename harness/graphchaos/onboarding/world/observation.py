@@ -18,6 +18,7 @@ from graphchaos.onboarding.world.operations import Operation
 
 NO_GRAPH = "it ran no graph"
 SEVERAL_CALLS = "several tool calls in one reply"
+SEVERAL_CALLS_THAT_ACT = "several tool calls in one reply, and they do more than read"
 DENIED = (401, 403)
 _FRESH = re.compile(r"\w{20,}|\d[\d:.T-]{9,}")
 _LOGIN = (

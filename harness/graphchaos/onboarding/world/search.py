@@ -19,7 +19,7 @@ from graphchaos.onboarding.world.draft import SAYS, Draft, answer_root
 from graphchaos.onboarding.world.features import features
 from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.guesses import MESSAGE, Place, chat
-from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
+from graphchaos.onboarding.world.observation import NO_GRAPH, SEVERAL_CALLS, Choice, Observation
 from graphchaos.onboarding.world.observed_runs import ObservedRuns
 from graphchaos.onboarding.world.requests import Requests
 from graphchaos.onboarding.world.target import Target
@@ -140,7 +140,8 @@ class _Search:
             found += await self._try_variants(found[0]) if found[0] is not first else []
         found = [each for each in found if not each.obstacle] or found
         start = found[0]
-        if self._draft.databases and self._lacks_something():
+        # Even if nothing seems to be missing: an update that matches no row gives no error.
+        if self._draft.databases:
             # Rows come second, since one may also tell the agent that its work has been done.
             seeded = await self._settle(replace(start.choice, has_rows=True))
             found += [seeded, *await self._try_variants(seeded)] if self._is_news(seeded) else []
@@ -217,12 +218,23 @@ class _Search:
         return {("node", name) for graph in graphs for name in graph.all_nodes if "__" not in name}
 
     def _lacks_something(self) -> bool:
+        return self._lacks(self._tools("returned"))
+
+    def _may_lead_on(self, start: Observation) -> bool:
+        """A tool that has only failed is no reason to vary a run that does not call it."""
+        called = {("returned", each.tool) for each in start.history.of(events.ToolStarted)}
+        return self._lacks(self._tools("started") | (self._tools("returned") & called))
+
+    def _tools(self, how: str) -> set[tuple[str, str]]:
+        names = {name for each in self._tried if each.graph for name in each.graph.tools}
+        return {(how, name) for name in names - self._draft.refused_tools.keys()}
+
+    def _lacks(self, more: set[tuple[str, str]]) -> bool:
+        """Whether the runs that ended have missed a node, a line that acts, or one of `more`."""
         ended = [each for each in self._tried if not each.obstacle]
         reached = set[Hashable]().union(*(each.features for each in ended))
-        tools = {("returned", n) for each in self._tried if each.graph for n in each.graph.tools}
-        tools -= {("returned", name) for name in self._draft.refused_tools}
-        wanted = {"ends", *self._nodes(), *tools}
         lines = set[code.Line]().union(*(each.lines for each in ended))
+        wanted = {"ends", *self._nodes(), *more}
         return not wanted <= reached or not code.acts(self._root, lines).keys() <= lines
 
     async def _try_variants(self, start: Observation) -> list[Observation]:
@@ -271,8 +283,9 @@ class _Search:
     def _changed(self, start: Observation, place: Place, value: Any, done: _Tries) -> Choice | None:
         """Once is enough for a value, unless something is still to be reached."""
         is_a_last_resort = place[0] == "unused" or place == SAYS or MESSAGE in repr(value)
+        is_a_last_resort |= self._is_only_a_librarys(start, place)
         tries = done[place, repr(value)]
-        if (tries or is_a_last_resort) and not self._lacks_something():
+        if (tries or is_a_last_resort) and not self._may_lead_on(start):
             return None
         # One condition may need several parts of the same data to change.
         if tries > 1 and all(changed[0] != place[0] for changed in start.choice.picks):
@@ -280,6 +293,12 @@ class _Search:
         choice = replace(start.choice, picks={**start.choice.picks, place: value})
         is_new = place not in start.choice.picks and all(choice != e.choice for e in self._tried)
         return choice if is_new else None
+
+    def _is_only_a_librarys(self, seen: Observation, place: Place) -> bool:
+        """A part of a reply that a client looks at, and the agent's own code does not."""
+        is_agents = {own for where, own in seen.notes["user"] if where == place}
+        is_a_reply = place[0] in range(1, len(self._draft.routes) + 1)
+        return is_a_reply and is_agents == {False} and bool(seen.lines)
 
     def _meets_a_model(self, seen: Observation) -> bool:
         """A value may open the way to a model that no run has spoken to yet."""
@@ -325,14 +344,19 @@ class _Search:
         left = [each for each in self._tried if not each.obstacle]
         kept: list[Observation] = []
         covered: set[Hashable] = set()
+        renewed: set[int] = set()
         while left:
-            best = max(left, key=lambda each: len(each.features - covered))
-            if best.features <= covered:
+            best = max(left, key=lambda each: _gain(each.features - covered))
+            # Calls that only read side by side break a tie, but are not worth a second search.
+            if best.features <= covered | {SEVERAL_CALLS}:
                 break
             left = [each for each in left if each is not best]
-            if best.written != repr(self._draft.keys(best.choice)):
+            if best.written != repr(self._draft.keys(best.choice)) and id(best) not in renewed:
+                # What it seemed to add may have been only an earlier name of a service.
                 best = await self._settle(best.choice)
-            if not best.obstacle:
+                renewed.add(id(best))
+                left[:0] = [] if best.obstacle else [best]
+            else:
                 kept.append(best)
                 covered |= best.features
         return sorted(kept, key=lambda each: (len(each.choice.picks), each.choice.variant))
@@ -344,3 +368,7 @@ class _Search:
                     yield f"{route.path} on {route.service} is a collection that remembers"
             elif said := route.in_words():
                 yield said
+
+
+def _gain(new: set[Hashable]) -> tuple[int, int]:
+    return len(new - {SEVERAL_CALLS}), len(new)

@@ -15,6 +15,7 @@ from typing import Any
 
 from graphchaos.formats.protocol import Noted
 from graphchaos.worker.base.channel import Channel
+from graphchaos.worker.base.context import is_users
 
 Place = tuple[Any, ...]
 # These carry data about without needing anything of it.
@@ -67,10 +68,12 @@ class Tracker:
 
 def _used(stand_in: _Tracked, how: str, detail: Any = None, *, depth: int = 2) -> bool:
     """False if the caller is not the agent, and so should get the plain behaviour."""
-    package = sys._getframe(depth).f_globals.get("__name__", "").partition(".")[0]
+    caller = sys._getframe(depth)
+    package = caller.f_globals.get("__name__", "").partition(".")[0]
     if package in _CARRIERS or package in sys.stdlib_module_names:
         return False
     stand_in.tracker.tell("used", stand_in.place, how, detail)
+    stand_in.tracker.tell("user", stand_in.place, is_users(caller.f_code.co_filename))
     return True
 
 
