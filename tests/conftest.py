@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import os
 import socket
@@ -25,7 +26,19 @@ os.environ.pop("GITHUB_STEP_SUMMARY", None)
 os.environ.pop("GITHUB_ACTIONS", None)
 
 # The browser's tests look at the reports of real runs.
-_STARTS_AGENTS = {"project", "shared_resources", "passing", "failing", "exploration", "visit"}
+_SAVED_RUNS = {"passing", "failing", "exploration", "shop", "visit"}
+_STARTS_AGENTS = {"project", "shared_resources", *_SAVED_RUNS}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The tests' imports make millions of objects, which each later collection would walk."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -116,7 +116,7 @@ class Lab(Project):
             await self.shared.databases.prepare(kind)
         network = self.shared.network
         record = functools.partial(run_trial, self.shared)
-        folder = RunFolder(self.root / f"lab-{next(self._numbers)}")
+        folder = RunFolder(self.root / "chaos-runs" / str(next(self._numbers)))
         engine = Engine(Recorder(record, 3, network.name, network.takes_link_faults), folder, [])
 
         async def as_written(mode):

@@ -139,6 +139,7 @@ def test_two_runs_share_a_toxiproxy_but_not_a_folder(project):
         shared.close()
 
 
+@pytest.mark.agent
 def test_a_taken_port_is_given_up_for_another(monkeypatch):
     require_toxiproxy()
     monkeypatch.delenv("TOXIPROXY_URL", raising=False)

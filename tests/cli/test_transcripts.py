@@ -25,6 +25,7 @@ def compare(project, name, *command):
     assert text == (TRANSCRIPTS / f"{name}.txt").read_text()
 
 
+@pytest.mark.warm
 def test_from_a_failure_through_a_question_to_a_pass(project):
     write_agent(project)
     compare(project, "failure", "explore")
@@ -35,6 +36,7 @@ def test_from_a_failure_through_a_question_to_a_pass(project):
     compare(project, "pass", "explore")
 
 
+@pytest.mark.warm
 def test_an_agent_that_does_not_start(project):
     write_agent(project)
     project.write("agent.py", "import order_book\n" + (project.root / "agent.py").read_text())

@@ -121,7 +121,7 @@ def test_redis_is_left_as_found(users_redis, monkeypatch, databases, shop):
 def test_the_password_is_never_saved(postgres_url, databases, shop, tmp_path):
     env = 'env: {WORD: "${checkpointer.password}"}'
     judged = shop("leaking", "checkpointer: postgres", "durability: sync", env)["sync"]
-    saved = "".join(f.read_text() for f in tmp_path.glob("lab-*/**/*") if f.is_file())
+    saved = "".join(f.read_text() for f in tmp_path.glob("chaos-runs/**/*") if f.is_file())
 
     assert "cannot use postgresql://tester:[redacted]@" in without_digests(saved)
     assert "hunter2" not in saved + judged.trial.model_dump_json()

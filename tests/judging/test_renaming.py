@@ -27,12 +27,11 @@ AGENT = """
 import os, sqlite3, httpx
 from langgraph.graph import START, StateGraph
 
-NAMES = {names}
-FILE = os.path.join(NAMES["folder"], NAMES["file"])
+NAMES = {}
 
-def send(method="POST", path=NAMES["path"], value=1, **headers):
-    url = os.environ["API_URL"] + path
-    httpx.request(method, url, json={{NAMES["field"]: value}}, headers=headers).raise_for_status()
+def send(method="POST", path=None, value=1, **headers):
+    url = os.environ["API_URL"] + (path or NAMES["path"])
+    httpx.request(method, url, json={NAMES["field"]: value}, headers=headers).raise_for_status()
 
 def otherwise(fallback):
     try:
@@ -42,9 +41,13 @@ def otherwise(fallback):
 
 def work(state):
     os.makedirs(NAMES["folder"], exist_ok=True)
-    {body}
+    FILE = os.path.join(NAMES["folder"], NAMES["file"])
+    exec(NAMES["body"], globals() | locals())
 
-graph = StateGraph(dict).add_node(NAMES["node"], work).add_edge(START, NAMES["node"])
+# The config has the names, so that all examples share the import.
+def graph(config):
+    NAMES.update(config["configurable"]["names"])
+    return StateGraph(dict).add_node(NAMES["node"], work).add_edge(START, NAMES["node"])
 """
 INSERT = (
     "sqlite3.connect(FILE).executescript('create table if not exists [{0}] ([{0}]);"
@@ -69,7 +72,8 @@ BUGS = {
 @given(bug=st.sampled_from(list(BUGS)), names=NAMES)
 def test_no_renaming_lets_a_bug_pass(lab, bug, names):
     body, fault = BUGS[bug]
-    agent = lab.write(f"agent_{next(lab._numbers)}.py", AGENT.format(names=names, body=body))
+    if not (agent := lab.root / "shop/agent.py").exists():
+        lab.write(agent, AGENT)
     # These are the routes that a run with no scenario would guess.
     routes = [
         {"method": method, "path": path, "effect": hints.guess_at_route(method, path) or False}
@@ -77,7 +81,8 @@ def test_no_renaming_lets_a_bug_pass(lab, bug, names):
         for path in (names["path"], names["other"])
     ]
     scenario = {
-        "graph": f"{agent.name}:graph",
+        "graph": f"{agent}:graph",
+        "config": {"configurable": {"names": names | {"body": body}}},
         "services": {"api": {"kind": "http", "routes": routes}},
         "faults": fault or {"type": "kill", "at": f"node:{names['node']}:end"},
         "durability": "sync",
