@@ -321,3 +321,23 @@ def test_the_values_that_only_a_library_compares_are_not_tried_when_all_is_reach
     found = world(CHAT, TWO_WAYS)
     assert found.guesses == ["POST /refunds on shop may be an effect"]
     assert found.runs < 12
+
+
+def test_values_that_lead_nowhere_are_given_up_and_the_effect_is_a_gap(world):
+    source = """
+        def work(state):
+            reply = httpx.get("https://shop.localhost/order").json()
+            matches = [reply[f"part{n}"] == word for n in range(8) for word in "abcdefgh"]
+            if all(matches):
+                httpx.post("https://shop.localhost/refunds")
+    """
+    found = world(CHAT, source)
+    assert 40 < found.runs < 60 and "httpx.post" in found.gaps[0]
+
+
+def test_a_part_of_a_reply_that_is_assigned_to_is_a_mapping(world):
+    source = """
+        def work(state):
+            httpx.get("https://shop.localhost/order").json()["customer"]["seen"] = True
+    """
+    assert world(CHAT, source).obstacle is None

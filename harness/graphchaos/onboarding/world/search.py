@@ -32,6 +32,7 @@ _MOST_LESSONS = 20  # For one choice. Each run that teaches something is followe
 _MOST_VARIANTS = 40
 _MOST_BLOCKERS = 5
 _PATIENCE = 6  # Variants in a row that reach nothing new, while something is unreached.
+_PATIENCE_WITH_VALUES = 40  # The same for changed values. New lines alone do not count.
 
 
 @dataclass
@@ -260,11 +261,11 @@ class _Search:
         self, starts: list[Observation], done: _Tries, *, until_one_ends: bool = False
     ) -> None:
         """Changes one value at a time, and goes on from each run that got somewhere new."""
-        waiting = deque(starts)
+        waiting, dull = deque(starts), 0
         while waiting:
             start = waiting.popleft()
             options = deque(self._alternatives(start))
-            while options and not self._is_over:
+            while options and not self._is_over and dull < _PATIENCE_WITH_VALUES:
                 place, value = options.popleft()
                 if not (choice := self._changed(start, place, value, done)):
                     continue
@@ -272,7 +273,10 @@ class _Search:
                 later = (self._changed(start, *each, done) for each in options)
                 for upcoming in itertools.islice(filter(None, later), 1):
                     self._runs.start(upcoming)
+                known = set[Hashable]().union(*(each.features for each in self._tried))
                 seen = await self._settle(choice)
+                # Until a run ends there is nothing to test, so only the limit on runs stops that.
+                dull = 0 if until_one_ends or seen.features - known else dull + 1
                 if self._is_news(seen):
                     waiting += [seen, *await self._with_rows(seen)]
                 if until_one_ends and not seen.obstacle:

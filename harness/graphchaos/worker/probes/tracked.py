@@ -180,6 +180,10 @@ class TrackedText(_Tracked, str):
 
     __getattr__ = Items.__getattr__
 
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not _used(self, "mapping" if isinstance(key, str) else "list"):
+            raise TypeError("'str' object does not support item assignment")
+
     def __iter__(self) -> Iterator[Any]:
         if _used(self, "list"):
             return iter([_blank(self, 0)])
