@@ -1,6 +1,10 @@
 """One run shows that many call sites retry, and a site that does not is still found."""
 
+import shutil
+
 import pytest
+
+from support import require
 
 pytestmark = pytest.mark.warm
 
@@ -42,3 +46,24 @@ def test_call_sites_are_inferred_only_if_one_run_shows_each_retrying(
 
     assert len(whole.faulted) == 10 and results(pruned) == results(whole)
     assert sum(not trial["same_as"] for trial in pruned.faulted) == run
+
+
+def test_requests_from_no_known_line_do_not_stand_for_each_other(project):
+    require(shutil.which("curl"), "curl")
+    source = """
+        import os, subprocess
+        from langgraph.graph import START, StateGraph
+
+        def get(*flags):
+            url = os.environ["PAYMENTS_URL"] + "/v1/charges"
+            subprocess.run(["curl", "-sf", url, *flags], check=True)
+
+        graph = StateGraph(dict).add_node("careful", lambda _: get("--retry", "1"))
+        graph.add_node("careless", lambda _: get()).add_edge(START, "careful")
+        graph.add_edge("careful", "careless")
+    """
+    project.write("agent.py", source)
+    scenario = project.write("s.yaml", "graph: agent.py:graph\nservices: payments")
+    ran = project.chaos("explore", scenario, "--only=status", "--durability=sync")
+    verdicts = {("nth=2" in trial["label"], trial["verdict"]) for trial in ran.faulted}
+    assert verdicts == {(False, "pass"), (True, "fail")}

@@ -111,7 +111,9 @@ def candidates(
         distance = _distance(order[id(point)], effects)
         more = (each for each in also if each not in faults)
         listed = (*faults[:place], fault, *faults[place:], *more)
-        call = call_site(request) if request and request.id not in applied else None
+        # With no line, as from native code or a library's thread, two requests may share nothing.
+        is_a_read = request and request.source and request.id not in applied
+        call = call_site(request) if request and is_a_read else None
         yield Candidate(mode, listed, distance, row, column, strikes, strategy.heals, point, call)
 
 
