@@ -341,3 +341,16 @@ def test_a_part_of_a_reply_that_is_assigned_to_is_a_mapping(world):
             httpx.get("https://shop.localhost/order").json()["customer"]["seen"] = True
     """
     assert world(CHAT, source).obstacle is None
+
+
+def test_no_value_is_given_up_while_nothing_seems_to_be_missing(lab, world):
+    lab.write("site-packages/shop_client.py", CLIENT)
+    lab.write("chaos.yaml", f"env: {{PYTHONPATH: {lab.root / 'site-packages'}}}")
+    source = """
+        import shop_client
+        def work(state):
+            reply = httpx.get("https://shop.localhost/order").json()
+            matches = [reply[f"part{n}"] == word for n in range(6) for word in "abcdefgh"]
+            matches[-1] and shop_client.refund()
+    """
+    assert world(CHAT, source).guesses == ["POST /refunds on shop may be an effect"]

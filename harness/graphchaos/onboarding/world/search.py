@@ -275,8 +275,9 @@ class _Search:
                     self._runs.start(upcoming)
                 known = set[Hashable]().union(*(each.features for each in self._tried))
                 seen = await self._settle(choice)
-                # Until a run ends there is nothing to test, so only the limit on runs stops that.
-                dull = 0 if until_one_ends or seen.features - known else dull + 1
+                # To give up while nothing seems to be missing would leave no sign of it.
+                may_give_up = not until_one_ends and self._lacks_something()
+                dull = dull + 1 if may_give_up and seen.features <= known else 0
                 if self._is_news(seen):
                     waiting += [seen, *await self._with_rows(seen)]
                 if until_one_ends and not seen.obstacle:
