@@ -274,9 +274,11 @@ class _Explorer:
         self, groups: list[list[Planned]], leader: Planned, led: Judged
     ) -> list[list[Planned]]:
         """Infers the followers that one run shows to go as their leader did. Returns the rest."""
+        if not groups:
+            return []
         engine, mode = self._session.engine, leader.candidate.mode
         baseline = (await engine.baseline(self._scenario, mode))[0].history
-        if not (groups and baseline and batches.retried_sites(leader, led, baseline)):
+        if not (baseline and batches.retried_sites(leader, led, baseline)):
             return groups
         faults = batches.faults_for(groups)
         together = await engine.trial(self._scenario, mode, faults, explored=True, keep=False)

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
+from graphchaos.worker.base.child_exits import has_a_child
+
 _SET_CHILD_SUBREAPER = 36
 
 
@@ -20,19 +22,11 @@ def adopt() -> None:
 
 def kill_all() -> None:
     """Each death hands us the next generation."""
-    while _has_children() and (killed := list(filter(_kill, _children()))):
+    # To list the children takes a look at every process on the machine.
+    while has_a_child() and (killed := list(filter(_kill, _children()))):
         for pid in killed:
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)
-
-
-def _has_children() -> bool:
-    """To list them takes a look at every process on the machine."""
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:
-        return False
-    return True
 
 
 def _kill(pid: int) -> bool:
