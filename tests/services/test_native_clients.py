@@ -71,6 +71,36 @@ def test_a_client_that_distrusts_the_fake_is_no_pass(lab):
     assert "connected to desk.invalid, and sent the fake no request" in trial.reasons[0]
 
 
+def test_a_client_that_distrusts_the_fake_on_a_fallback_path_is_no_pass(lab):
+    body = """
+        import httpx
+        if httpx.get("https://shop.invalid/stock").is_error:
+            curl('--pinnedpubkey', 'sha256//AAAA', 'https://desk.invalid/tickets')
+    """
+    shop = "  shop: {kind: http, hosts: shop.invalid, routes: {path: /stock}}\n"
+    fault = "faults: {type: status, service: shop, code: 503}"
+    trial = lab.one(one_node(lab, body, top=TOP) + DESK + shop + fault).trial
+    assert trial.verdict == "inconclusive" and "sent the fake no request" in trial.reasons[0]
+
+
+def test_it_trusts_the_fake_while_an_address_is_allowed(lab, closed_port):
+    body = "return {'out': curl('https://desk.invalid/tickets').stdout}"
+    judged = lab.one(one_node(lab, body, top=TOP) + DESK + f"allow: '127.0.0.1:{closed_port}'")
+    assert states(judged) == [{"out": "opened"}]
+
+
+@pytest.mark.warm
+def test_a_search_plans_no_hang_that_it_could_not_outwait(lab, project):
+    body = """
+        import httpx
+        curl('https://desk.invalid/tickets')
+        httpx.get('https://desk.invalid/tickets')
+    """
+    project.write("s.yaml", one_node(lab, body, top=TOP) + DESK)
+    run = project.chaos("explore", "s.yaml", "--only", "hang", "--durability", "sync")
+    assert [trial["label"] for trial in run.faulted] == ["hang service=desk nth=2 times=1"]
+
+
 def test_an_allowed_address_is_reached_without_the_proxy(lab, server):
     body = f"return {{'out': curl('http://127.0.0.1:{server.port}/a').stdout}}"
     judged = lab.one(one_node(lab, body, top=TOP) + f"allow: '127.0.0.1:{server.port}'")

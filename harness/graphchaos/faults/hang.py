@@ -32,7 +32,8 @@ class Hang(RequestFault):
 
 @strategy(heals=True)
 def hang(survey: Survey) -> Iterator[Addition]:
-    """One request from each line is never answered."""
+    """One request from each line is never answered, unless native code or a program sends it."""
     if survey.is_first_mode and survey.scenario.target:
-        for arrival, _ in survey.call_sites:
-            yield Addition(Hang(type="hang", **arrival.this_request), arrival)
+        for arrival, request in survey.call_sites:
+            if not request.external:  # Its timeout keeps real time, and could not be outwaited.
+                yield Addition(Hang(type="hang", **arrival.this_request), arrival)

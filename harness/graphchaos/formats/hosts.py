@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::", "")
@@ -32,3 +32,7 @@ def canonical(name: str) -> str:
 
 def plain_host(host: str) -> str:
     return host.removeprefix("::ffff:")
+
+
+def names_a_proxy(variables: Iterable[str]) -> bool:
+    return any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in variables)

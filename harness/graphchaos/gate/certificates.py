@@ -7,9 +7,22 @@ import ssl
 from pathlib import Path
 from typing import Any
 
+import certifi
+
 # What a certificate can hold. One name that it cannot must not spoil the others.
 _NAME = re.compile(r"(\*\.)?([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.|$))+")
 _MOST_CONTEXTS = 1000
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
+
+
+def bundle_beside(authority_file: Path) -> Path:
+    """The file that holds the public authorities as well as ours."""
+    return authority_file.with_stem("bundle")
+
+
+def _public_authorities() -> set[bytes]:
+    files = filter(None, (ssl.get_default_verify_paths().cafile, certifi.where()))
+    return {each for file in files for each in _CERTIFICATE.findall(Path(file).read_bytes())}
 
 
 class Authority:
@@ -20,6 +33,7 @@ class Authority:
         self._contexts: dict[tuple[str, ...], ssl.SSLContext] = {}
         self.pem = self._ca.cert_pem.bytes().decode()
         file.write_text(self.pem)
+        bundle_beside(file).write_bytes(b"\n".join([*_public_authorities(), self.pem.encode()]))
 
     def serving(self, hosts: list[str]) -> ssl.SSLContext:
         names = {"localhost", "127.0.0.1", *(host.split(":")[0] for host in hosts)}

@@ -124,7 +124,9 @@ class CallTracker:
         numbers = [int(part) for part in (mark or "").split(".") if part.isdecimal()]
         call = self.get(*numbers) if len(numbers) == 2 else None
         if call is None or call.exchange is not None:
-            return self.begin(service, "", self._processes[-1] if self._processes else None)
+            begun = self.begin(service, "", self._processes[-1] if self._processes else None)
+            begun.event.external = call is None
+            return begun
         self.unarrived.discard(call)
         return call
 

@@ -7,6 +7,7 @@ import re
 import tempfile
 from pathlib import Path
 
+from graphchaos.gate.certificates import bundle_beside
 from graphchaos.processes import interpreter
 from graphchaos.processes.launcher import Recipe
 from graphchaos.scenario import Scenario, project, variables
@@ -35,9 +36,10 @@ def basics(python: interpreter.Interpreter | None = None) -> dict[str, str]:
 
 
 def scenario_variables(scenario: Scenario, authority_file: Path) -> dict[str, str]:
-    # With nothing allowed no public certificate is needed, and loading them all is slow.
-    names = () if scenario.addresses else ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
-    found = dict.fromkeys(names, str(authority_file))
+    if scenario.addresses:
+        found = {"SSL_CERT_FILE": str(bundle_beside(authority_file))}
+    else:  # No public authority is needed, and to load them all is slow.
+        found = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(authority_file))
     hosts = (host for service in scenario.services.values() for host in service.host_names)
     if "HF_HUB_CACHE" in _model_caches() and "huggingface" not in f"{[*hosts, *scenario.allow]}":
         found["HF_HUB_OFFLINE"] = "1"  # It would ask whether each cached model is up to date.

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from graphchaos.formats.confines import NATIVE_CLIENT
-from graphchaos.formats.hosts import service_of_host
+from graphchaos.formats.hosts import names_a_proxy, service_of_host
 from graphchaos.gate.forward_proxy import ForwardProxy
 from graphchaos.network.base import ProxyLink
 from graphchaos.processes.ports import LOOPBACK
@@ -21,13 +21,14 @@ class NativeTraffic:
         self._trial, self._hosts = trial, hosts
         self._proxy = ForwardProxy(self._link_to)
         self.address = f"{LOOPBACK}:{self._proxy.port}"
-        self._first_callers: dict[str, tuple[str, float]] = {}  # By service: the host, and when.
+        # By service and process: the host that it first asked for, and when.
+        self._callers: dict[tuple[str, int], tuple[str, float]] = {}
 
     @property
     def variables(self) -> dict[str, str]:
         """What is allowed, and what listens on this machine, is reached without the proxy."""
         scenario = self._trial.scenario
-        if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in scenario.env):
+        if names_a_proxy(scenario.env):
             return {}
         allowed = (each.rpartition(":")[0] for each in scenario.addresses if each[0] != "/")
         direct = ["localhost", LOOPBACK, "::1", *(host.strip("*[]") or "*" for host in allowed)]
@@ -40,17 +41,22 @@ class NativeTraffic:
         if (service := service_of_host(self._hosts, host, port)) not in trial.links:
             trial.undeclared(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
             return None
-        self._first_callers.setdefault(service, (host, trial.sequencer.now()))
+        self._callers.setdefault((service, trial.process_count), (host, trial.sequencer.now()))
         return trial.links[service]
 
     def doubt_silent_callers(self) -> None:
         """A client that distrusts our certificate, or needs HTTP/2, leaves without a request."""
         trial = self._trial
         served = {call.service for call in trial.calls.all if call.number is None}
-        for service, (host, t) in self._first_callers.items() if not trial.faults else ():
+        # A fault can keep a request from arriving too.
+        faulted = {getattr(fault, "service", None) for fault in trial.faults}
+        struck = {process.number for process in trial.processes if process.struck}
+        for (service, process), (host, t) in self._callers.items():
+            if service in served | faulted or process in struck:
+                continue
             message = f"{NATIVE_CLIENT}: it connected to {host}, and sent the fake no request."
             why = "It may not trust SSL_CERT_FILE, or may need HTTP/2"
-            if service not in served and (doubt := trial.doubt("confined", f"{message} {why}.")):
+            if doubt := trial.doubt("confined", f"{message} {why}."):
                 doubt.t = t
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ import itertools
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,15 @@ from typing import Any
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.onboarding.world import code, lessons, variables
-from graphchaos.onboarding.world.draft import SAYS, Draft, answer_root
+from graphchaos.onboarding.world.alternatives import alternatives, is_only_a_librarys
+from graphchaos.onboarding.world.draft import SAYS, Draft
 from graphchaos.onboarding.world.features import features
 from graphchaos.onboarding.world.gaps import gaps
-from graphchaos.onboarding.world.guesses import MESSAGE, Place, chat
-from graphchaos.onboarding.world.observation import NO_GRAPH, SEVERAL_CALLS, Choice, Observation
+from graphchaos.onboarding.world.guesses import MESSAGE, Place
+from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
 from graphchaos.onboarding.world.observed_runs import ObservedRuns
 from graphchaos.onboarding.world.requests import Requests
+from graphchaos.onboarding.world.selection import fewest
 from graphchaos.onboarding.world.target import Target
 from graphchaos.scenario.extends import services_by_name
 from graphchaos.trial.run_resources import RunResources
@@ -107,7 +109,7 @@ class _Search:
             first = await self._explore_requests(first)
         else:
             await self._explore(first)
-        kept = await self._fewest()
+        kept = await fewest(self._tried, draft, self._settle)
         world = World(
             self._target, [draft.keys(k.choice, k.called) for k in kept], self._runs.count
         )
@@ -264,7 +266,7 @@ class _Search:
         waiting, dull = deque(starts), 0
         while waiting:
             start = waiting.popleft()
-            options = deque(self._alternatives(start))
+            options = deque(alternatives(self._draft, start, self._root))
             while options and not self._is_over and dull < _PATIENCE_WITH_VALUES:
                 place, value = options.popleft()
                 if not (choice := self._changed(start, place, value, done)):
@@ -288,83 +290,23 @@ class _Search:
     def _changed(self, start: Observation, place: Place, value: Any, done: _Tries) -> Choice | None:
         """Once is enough for a value, unless something is still to be reached."""
         is_a_last_resort = place[0] == "unused" or place == SAYS or MESSAGE in repr(value)
-        is_a_last_resort |= self._is_only_a_librarys(start, place)
+        is_a_librarys = is_only_a_librarys(self._draft, start, place)
         tries = done[place, repr(value)]
-        if (tries or is_a_last_resort) and not self._may_lead_on(start):
+        if (tries or is_a_last_resort or is_a_librarys) and not self._may_lead_on(start):
             return None
         # One condition may need several parts of the same data to change.
-        if tries > 1 and all(changed[0] != place[0] for changed in start.choice.picks):
+        most_tries = 1 if is_a_librarys else 2
+        if tries >= most_tries and all(changed[0] != place[0] for changed in start.choice.picks):
             return None
         choice = replace(start.choice, picks={**start.choice.picks, place: value})
         is_new = place not in start.choice.picks and all(choice != e.choice for e in self._tried)
         return choice if is_new else None
-
-    def _is_only_a_librarys(self, seen: Observation, place: Place) -> bool:
-        """A part of a reply that a client looks at, and the agent's own code does not."""
-        is_agents = {own for where, own in seen.notes["user"] if where == place}
-        is_a_reply = place[0] in range(1, len(self._draft.routes) + 1)
-        return is_a_reply and is_agents == {False} and bool(seen.lines)
 
     def _meets_a_model(self, seen: Observation) -> bool:
         """A value may open the way to a model that no run has spoken to yet."""
         asked = {f for f in seen.features if isinstance(f, tuple) and f[0] == "request"}
         earlier = set[Hashable]().union(*(e.features for e in self._tried if e is not seen))
         return any(self._draft.is_model(each[1]) for each in asked - earlier)
-
-    def _alternatives(self, seen: Observation) -> Iterator[tuple[Place, Any]]:
-        draft = self._draft
-        roots = {place[0] for place, _, _ in seen.notes["used"]} | {"input", "context"}
-        roots |= {answer_root(node) for node, _ in seen.notes["question"]}
-        sent = [each for each in seen.operations if not each.takes_a_password]
-        roots |= {root for each in sent for root in (each.number, each.parameters_root)}
-        roots -= {each.number for each in seen.operations if each.takes_a_password}
-        yield from draft.alternatives(roots)
-        for name, guess in list(draft.unused_fields.items()):
-            place = ("unused", name)
-            values = [guess.value(place, {}, draft.seed)]
-            for value in values + [value for _, value in guess.alternatives(place, draft.seed)]:
-                yield place, value
-        keywords = code.keywords(self._root, seen.lines)
-        if keywords and any(map(draft.is_model, seen.called)):
-            yield SAYS, keywords
-        for place, say in self._what_the_user_says(seen)[:1]:
-            yield from ((place, say(f"{word} {MESSAGE}")) for word in keywords)
-
-    def _what_the_user_says(self, seen: Observation) -> list[tuple[Place, Callable[[str], Any]]]:
-        """The places of the input that hold free text, each with what puts a text there."""
-        draft = self._draft
-        roots: list[str | int] = [each.number for each in seen.operations if each.runs] or ["input"]
-        found: list[tuple[Place, Callable[[str], Any]]] = []
-        for root in roots:
-            given = draft.value(root, seen.choice)
-            for name, value in given.items() if isinstance(given, dict) else ():
-                if name == "messages":
-                    found.append(((root, name), chat))
-                elif draft.entry and isinstance(value, str) and value.count(" ") > 1:
-                    found.append(((root, name), "{}\n".format if name == "stdin" else str))
-        return found
-
-    async def _fewest(self) -> list[Observation]:
-        """Those that add most, in turn. One that ran before the draft last changed runs again."""
-        left = [each for each in self._tried if not each.obstacle]
-        kept: list[Observation] = []
-        covered: set[Hashable] = set()
-        renewed: set[int] = set()
-        while left:
-            best = max(left, key=lambda each: _gain(each.features - covered))
-            # Calls that only read side by side break a tie, but are not worth a second search.
-            if best.features <= covered | {SEVERAL_CALLS}:
-                break
-            left = [each for each in left if each is not best]
-            if best.written != repr(self._draft.keys(best.choice)) and id(best) not in renewed:
-                # What it seemed to add may have been only an earlier name of a service.
-                best = await self._settle(best.choice)
-                renewed.add(id(best))
-                left[:0] = [] if best.obstacle else [best]
-            else:
-                kept.append(best)
-                covered |= best.features
-        return sorted(kept, key=lambda each: (len(each.choice.picks), each.choice.variant))
 
     def _guesses(self) -> Iterator[str]:
         for route in self._draft.routes:
@@ -373,7 +315,3 @@ class _Search:
                     yield f"{route.path} on {route.service} is a collection that remembers"
             elif said := route.in_words():
                 yield said
-
-
-def _gain(new: set[Hashable]) -> tuple[int, int]:
-    return len(new - {SEVERAL_CALLS}), len(new)

@@ -127,8 +127,8 @@ class AddressRules:
         if port == _DNS_PORT:
             if any(_is_name(allowed) for allowed, _ in self._allow):
                 return
-            why, setting = f"shows that {NATIVE_CLIENT}", 'allow: ["HOST:PORT"]'
-            act = "look a host up by its name"
+            why, setting = f"means that {NATIVE_CLIENT}", 'allow: ["HOST:PORT"]'
+            act = "look up a host"
             raise SyscallAnswer(errno.ECONNREFUSED, refusal(caller.name, act, why, setting))
         entry = f"/proc/{caller.thread}/fd/{caller.integer(0)}"
         is_udp = os.getxattr(entry, "system.sockprotoname").startswith(b"UDP")

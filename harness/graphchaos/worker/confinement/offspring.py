@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from graphchaos.formats.hosts import names_a_proxy
 from graphchaos.worker.base import patches
 from graphchaos.worker.confinement.seal import VARIABLE, Seal
 
@@ -56,7 +57,7 @@ def _sealing(seal: Seal, place: int, real: Callable[..., Any]) -> Callable[..., 
         given = os.environ if env is None else env
         texts = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
         search = _with_boot(texts.get("PYTHONPATH", ""))
-        if not any(name.lower().endswith(("http_proxy", "https_proxy")) for name in texts):
+        if not names_a_proxy(texts):
             texts |= seal.proxy_variables
         return texts | {"PYTHONPATH": search, VARIABLE: seal.settings_file}
 

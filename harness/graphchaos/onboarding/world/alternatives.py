@@ -1,0 +1,54 @@
+"""The values that could be changed in a run, to take the agent down another path."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from graphchaos.onboarding.world import code
+from graphchaos.onboarding.world.draft import SAYS, Draft, answer_root
+from graphchaos.onboarding.world.guesses import MESSAGE, Place, chat
+from graphchaos.onboarding.world.observation import Observation
+
+
+def alternatives(draft: Draft, seen: Observation, project: Path) -> Iterator[tuple[Place, Any]]:
+    roots = {place[0] for place, _, _ in seen.notes["used"]} | {"input", "context"}
+    roots |= {answer_root(node) for node, _ in seen.notes["question"]}
+    sent = [each for each in seen.operations if not each.takes_a_password]
+    roots |= {root for each in sent for root in (each.number, each.parameters_root)}
+    roots -= {each.number for each in seen.operations if each.takes_a_password}
+    yield from draft.alternatives(roots)
+    for name, guess in list(draft.unused_fields.items()):
+        place = ("unused", name)
+        values = [guess.value(place, {}, draft.seed)]
+        for value in values + [value for _, value in guess.alternatives(place, draft.seed)]:
+            yield place, value
+    keywords = code.keywords(project, seen.lines)
+    if keywords and any(map(draft.is_model, seen.called)):
+        yield SAYS, keywords
+    for place, say in _what_the_user_says(draft, seen)[:1]:
+        yield from ((place, say(f"{word} {MESSAGE}")) for word in keywords)
+
+
+def _what_the_user_says(
+    draft: Draft, seen: Observation
+) -> list[tuple[Place, Callable[[str], Any]]]:
+    """The places of the input that hold free text, each with what puts a text there."""
+    roots: list[str | int] = [each.number for each in seen.operations if each.runs] or ["input"]
+    found: list[tuple[Place, Callable[[str], Any]]] = []
+    for root in roots:
+        given = draft.value(root, seen.choice)
+        for name, value in given.items() if isinstance(given, dict) else ():
+            if name == "messages":
+                found.append(((root, name), chat))
+            elif draft.entry and isinstance(value, str) and value.count(" ") > 1:
+                found.append(((root, name), "{}\n".format if name == "stdin" else str))
+    return found
+
+
+def is_only_a_librarys(draft: Draft, seen: Observation, place: Place) -> bool:
+    """A part of a reply that a client looks at, and the agent's own code does not."""
+    is_agents = {own for where, own in seen.notes["user"] if where == place}
+    is_a_reply = place[0] in range(1, len(draft.routes) + 1)
+    return is_a_reply and is_agents == {False} and bool(seen.lines)
