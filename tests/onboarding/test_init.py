@@ -73,7 +73,7 @@ def test_no_secret_of_dotenv_reaches_the_starter(project):
     )
     hidden = dict.fromkeys(["API_KEY", "PEM", "ODD_NAME", "PIN"], "placeholder")
     assert targets(project)[0].env == hidden | {
-        "DATABASE_URL": "postgres://placeholder.invalid",
+        "DATABASE_URL": "postgres://no-server.invalid",
         "HOOK": "https://hooks.localhost/placeholder",
         "BASE_URL": "https://api.localhost/v1",
         "CHAT_MODEL": "gpt-4.1",

@@ -9,7 +9,7 @@ import pytest
 
 from graphchaos.onboarding.targets import find_targets
 from graphchaos.onboarding.unscripted import files_of
-from graphchaos.onboarding.world.dotenv import stand_ins
+from graphchaos.onboarding.world.dotenv import files_for, stand_ins
 from graphchaos.onboarding.world.rows import make_rows
 from graphchaos.onboarding.world.search import work_out
 from graphchaos.onboarding.world.tables import find_tables
@@ -90,6 +90,18 @@ SOURCES_OF_TABLES = {
         """,
     },
 }
+SOURCES_OF_TABLES["models, after a migration that needs a connection"] = {
+    **SOURCES_OF_TABLES["models"],
+    **SOURCES_OF_TABLES["alembic"],
+    "changes/versions/second.py": """
+        from alembic import op
+        from sqlalchemy import text
+        revision, down_revision = "second", "first"
+        def upgrade():
+            op.create_index("by_cents", "accounts", ["cents"])
+            op.get_bind().execute(text("select 1")).scalar()
+    """,
+}
 
 
 @pytest.fixture
@@ -113,7 +125,7 @@ def test_the_projects_own_tables_get_a_row_whose_id_the_model_uses(lab, world, s
     for name, text in SOURCES_OF_TABLES[source].items():
         lab.write(name, text)
     frame = STOCK_AGENT if source == "a file" else AGENT
-    found = world(frame, "import models" * (source == "models") + CREDIT)
+    found = world(frame, "import models" * source.startswith("models") + CREDIT)
     assert found.gaps == []
     assert checks(killed_at(lab, found, "bank:effect")) == ["no_changed_effects"]
     assert not (lab.root / "bank.db").exists()
@@ -198,6 +210,44 @@ def test_an_example_file_gives_its_harmless_values(project):
         "NAME": "placeholder",
         "PREFIX": "/api/v1",
     }
+
+
+@pytest.mark.parametrize("is_a_repository", [True, False])
+def test_an_example_file_is_looked_for_up_to_the_top_of_the_repository(project, is_a_repository):
+    project.write(".env.example", "REGION=north")
+    project.write(".git/HEAD" if is_a_repository else "notes.txt", "")
+    (root := project.root / "backend").mkdir()
+    assert stand_ins(files_for(root)) == ({"REGION": "north"} if is_a_repository else {})
+
+
+def test_the_fields_of_a_settings_class_are_variables(world):
+    source = """
+        from pydantic import Field
+        from pydantic_settings import BaseSettings
+        class Settings(BaseSettings, env_prefix="shop_"):
+            team: str
+            api_key: str | None = None
+            cache: str = Field("redis://localhost:6379", alias="cache_url")
+            url_limit: int | None = None
+            color: str = "red"
+        settings = Settings()
+        def work(state): pass
+    """
+    assert world(CHAT, source).scenarios[0]["env"] == {
+        "SHOP_TEAM": "placeholder",
+        "SHOP_API_KEY": "placeholder",
+        "CACHE_URL": "${cache.url}",
+    }
+
+
+def test_an_address_gets_its_server_however_it_is_read(lab, world):
+    lab.write(".env.example", "QUEUE=redis://localhost:6379")
+    source = """
+        import redis
+        def work(state): redis.from_url(dict(os.environ.items())["QUEUE"]).incr("runs")
+    """
+    found = world(CHAT, source)
+    assert (found.obstacle, found.scenarios[0]["env"]) == (None, {"QUEUE": "${cache.url}"})
 
 
 def test_a_package_needs_no_init_file_and_a_folder_variable_leads_to_the_root(lab, world):

@@ -140,8 +140,8 @@ class _Finder:
         root = _root(reference, self._folder)
         manifest = root / project.MANIFEST
         stated = project.read_manifest(manifest).get("env") if manifest.is_file() else None
-        files = [*([stated] if isinstance(stated, str) else []), ".env", *dotenv.EXAMPLES]
-        env = dotenv.stand_ins([root / file for file in files])
+        files = [root / stated] if isinstance(stated, str) else []
+        env = dotenv.stand_ins([*files, *dotenv.files_for(root)])
         env |= project.manifest_variables(manifest)
         keys = read_project_file(root)[0]
         if ("graph" if kind else "entry") in keys:  # The rest of it is for that one.

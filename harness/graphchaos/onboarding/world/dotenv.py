@@ -12,8 +12,9 @@ from graphchaos.formats import limits
 from graphchaos.history.redact import is_secret_setting
 
 PLACEHOLDER = "placeholder"
-NO_SERVER = "placeholder.invalid"
+NO_SERVER = "no-server.invalid"
 EXAMPLES = (".env.example", ".env.sample", ".env.template")
+_FILES = (".env", *EXAMPLES)
 _A_QUANTITY = re.compile(r"(?i)(^|_)(EXPIR\w*|TTL|MAX|MIN|LIMIT|LENGTH|SECONDS|MINUTES|DAYS)(_|$)")
 # Quoted values are matched whole, so that a line of a private key is not taken for a name.
 _ENTRY = re.compile(
@@ -25,6 +26,15 @@ _OURS_TO_SET = re.compile(r"LANG(SMITH|CHAIN)_.*|OTEL_.*|.*_PROXY|PATH|HOME|PYTH
 _PLAIN_VALUE = re.compile(r"yes|no|on|off|[0-9]{1,5}(\.[0-9]+)?", re.I)
 _PLAIN_NAME = re.compile(r"(^|_)(MODEL|MODEL_NAME|PROVIDER|REGION|LEVEL|ENV|VERSION|HOST)$", re.I)
 _URL = re.compile(r"(https?://)(?:[^/]*@)?([\w.-]+(?::[0-9]+)?)(?=[/?#]|$)(.*)", re.DOTALL)
+
+
+def files_for(root: Path) -> list[Path]:
+    """A repository with a `backend` folder often keeps them at its top, for Compose."""
+    folders = [root, *root.parents]
+    top = next((depth for depth, each in enumerate(folders) if (each / ".git").exists()), 0)
+    has_them = (e for e in folders[: top + 1] if any((e / name).is_file() for name in _FILES))
+    folder = next(has_them, root)
+    return [folder / name for name in _FILES]
 
 
 def stand_ins(files: list[Path]) -> dict[str, str]:

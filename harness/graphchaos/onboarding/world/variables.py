@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from graphchaos.history import events
 from graphchaos.history.redact import is_secret_setting
 from graphchaos.onboarding.world import hosts
 from graphchaos.onboarding.world.dotenv import NO_SERVER, PLACEHOLDER
@@ -106,5 +107,6 @@ def _wanted_variables(draft: Draft, seen: Observation) -> Iterator[str]:
     if "Illegal header value" in errors:  # As `Bearer ` is, with a key that the example left empty.
         yield from (name for name in draft.env if re.search("_(KEY|TOKEN)$", name))
     yield from (name for name, *_ in seen.notes["has default"] if hosts.postgres_part(name))
-    if re.search(r"validation errors? for \w*(Settings|Config)", errors):  # pydantic-settings
-        yield from map(str.upper, re.findall(r"^(\w+)\n +Field required", errors, re.MULTILINE))
+    # It has read the address in some way that we do not see.
+    if any(NO_SERVER in (doubt.subject or "") for doubt in seen.history.of(events.Doubt)):
+        yield from (name for name, value in draft.env.items() if value.endswith(NO_SERVER))

@@ -111,6 +111,7 @@ TABLE: dict[str, tuple[Row, ...]] = {
         ("psycopg:AsyncCursor", "execute executemany", _POSTGRES),
     ),
     "fastapi": (("fastapi.routing", "run_endpoint_function", _NEEDS),),
+    "pydantic_settings": (("pydantic_settings:BaseSettings", "__init__", _NEEDS),),
     "psycopg2": (("psycopg2", "_connect", _POSTGRES),),
     "redis": (("redis.asyncio.connection:AbstractConnection", "send_packed_command", _REDIS),),
     "valkey": (("valkey.asyncio.connection:AbstractConnection", "send_packed_command", _REDIS),),

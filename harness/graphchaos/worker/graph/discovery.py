@@ -26,14 +26,17 @@ from graphchaos.worker.probes.tracked import Mapping, TrackedText, Tracker
 from graphchaos.worker.startup.importing import users_traceback
 
 _NO_REAL_SQL = "SELECT 1"  # What a fake model says while it knows no table.
-# Such as "Error: …" or {"error": "…"}. It can only keep a run from passing.
-_AN_ERROR = re.compile(r"""(?i)\W{0,4}\w*(error|exception)\b(?!["']: (null|none|false))""")
+# Such as "Error: …", {"error": "…"} or {"success": false}. It can only keep a run from passing.
+_AN_ERROR = re.compile(
+    r"""(?i)\W{0,4}(\w*(error|exception)\b(?!["']: (null|none|false))|(success|ok)["']: false)"""
+)
 
 
 def install(host: Host, _: None) -> None:
     gc.set_threshold(100_000)  # The first run imports every library, and would collect in vain.
     tracker = Tracker(host.worker.channel)
     needs.watch_variables(tracker)
+    host.worker.when_imported("pydantic_settings", lambda: needs.watch_settings(tracker))
     needs.watch_replies(tracker)
     needs.watch_validation(tracker)
     tables.watch_sqlite_files(tracker)

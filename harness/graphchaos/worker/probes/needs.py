@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import os
+import re
 import sys
 import threading
 from contextlib import suppress
@@ -30,15 +31,42 @@ def watch_variables(tracker: Tracker) -> None:
             if frame.f_code.co_name == "__iter__":
                 return real(environ, name)
             frame, default = frame.f_back, default or frame.f_locals.get("default")
-        if isinstance(name, str) and isinstance(default, str) and "://" in default:
-            tracker.tell("default address", name, default.partition("://")[0])
-        elif isinstance(name, str) and not default:
-            tracker.tell("variable", name, is_users(frame.f_code.co_filename), is_required)
-        elif isinstance(name, str) and is_users(frame.f_code.co_filename):
-            tracker.tell("has default", name)
+        if isinstance(name, str):
+            _report_variable(tracker, name, default, frame.f_code.co_filename, is_required)
         return real(environ, name)
 
     real = patches.patch("os:_Environ.__getitem__", get)
+
+
+def watch_settings(tracker: Tracker) -> None:
+    """pydantic-settings copies all the variables at once, so its classes say which are read."""
+
+    def __init__(settings: Any, /, *args: Any, **given: Any) -> None:
+        kind, config = type(settings), settings.model_config
+        file = getattr(sys.modules.get(kind.__module__), "__file__", None) or "<unknown>"
+        for key, field in kind.model_fields.items():
+            alias = getattr(field.validation_alias, "choices", [field.validation_alias])[0]
+            name = alias if isinstance(alias, str) else config.get("env_prefix", "") + key
+            name = name if config.get("case_sensitive") else name.upper()
+            is_required = field.is_required()
+            takes_text = re.search("str|Str|Url|Dsn", repr(field.annotation))
+            if key not in given and (is_required or takes_text) and not field.default_factory:
+                default = None if is_required else field.default
+                _report_variable(tracker, name, default, file, is_required)
+        real(settings, *args, **given)
+
+    real = patches.patch("pydantic_settings:BaseSettings.__init__", __init__)
+
+
+def _report_variable(
+    tracker: Tracker, name: str, default: Any, reader_file: str, is_required: bool
+) -> None:
+    if isinstance(default, str) and "://" in default:
+        tracker.tell("default address", name, default.partition("://")[0])
+    elif not default:
+        tracker.tell("variable", name, is_users(reader_file), is_required)
+    elif is_users(reader_file):
+        tracker.tell("has default", name)
 
 
 def watch_replies(tracker: Tracker) -> None:

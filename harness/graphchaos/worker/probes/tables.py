@@ -28,10 +28,20 @@ def watch_sqlite_files(tracker: Tracker) -> None:
 
 
 def report(tracker: Tracker, error: str) -> None:
-    if missing := _MISSING.search(error):
-        for source in (_migrations(), _models("sqlite" if missing[1] else "postgresql")):
-            with suppress(Exception, SystemExit):  # The project's SQL files may still serve.
-                tracker.tell("tables", ";\n".join(source))
+    if not (missing := _MISSING.search(error)):
+        return
+    dialect = "sqlite" if missing[1] else "postgresql"
+    if tracker.tell("lacks a table", dialect):
+        # The models come first, since migrations leave half-made tables of their own behind.
+        models = _script(_models(dialect))
+        for script in filter(None, (_script(_migrations()), models)):
+            tracker.tell("tables", script)
+
+
+def _script(statements: Iterator[str]) -> str:
+    with suppress(Exception, SystemExit):  # The project's SQL files may still serve.
+        return ";\n".join(statements)
+    return ""
 
 
 def _migrations() -> Iterator[str]:
