@@ -75,6 +75,20 @@ def test_a_write_that_adds_is_found_when_it_runs_again(run, body, found):
         assert (request.node, source.readlines()[int(line) - 1].strip()) == ("work", body)
 
 
+def test_an_entrys_expiring_count_of_its_requests_is_a_question(lab):
+    top = f"""{TOP}
+def handle():
+    r.pipeline().incr("calls").expire("calls", 60).execute()
+    graph.compile().invoke({{}})
+"""
+    entry = (
+        one_node(lab, "pass", top=top).replace("graph: ", "entry: ").replace(":graph", ":handle")
+    )
+    [judged] = lab.modes(f"{entry}services: {{cache: {{kind: redis}}}}\nfaults: {AGAIN}").values()
+    assert judged.trial.verdict == "inconclusive"
+    assert [question.subject for question in judged.trial.questions] == ["cache calls"]
+
+
 def test_a_released_lock_and_ignored_keys_are_no_effects_and_a_cache_is_one(run):
     body = """
     import uuid

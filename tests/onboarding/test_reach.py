@@ -179,8 +179,9 @@ def test_a_sql_tool_with_no_database_is_no_pass(world):
     assert world(AGENT, SQL_TOOL).gaps[0].startswith("the database shop.db is missing")
 
 
-def test_a_tool_that_only_returns_errors_is_no_pass(world):
-    source = 'def act(order: str):\n    "Ships."\n    return {"error": "no depot"}'
+@pytest.mark.parametrize("result", [{"error": "no depot"}, {"success": False, "why": "no depot"}])
+def test_a_tool_that_only_returns_errors_is_no_pass(world, result):
+    source = f'def act(order: str):\n    "Ships."\n    return {result}'
     [gap] = world(AGENT, source).gaps
     assert gap.startswith("the tool act only ever gave errors")
 

@@ -143,3 +143,24 @@ def test_a_put_that_is_made_again_after_a_rewind_replaces_the_first(project):
     write_without_faults(project, "forgotten-timer-fixed")
     ran = project.chaos("explore", "s.yaml", "--only", "rewind")
     assert (ran.code, [trial["label"] for trial in ran.faulted]) == (0, ["rewind before=schedule"])
+
+
+@pytest.mark.warm
+def test_a_wrapper_that_doubles_an_effect_in_each_node_is_one_finding(project):
+    source = """
+        import os, httpx
+        from langgraph.graph import START, StateGraph
+
+        def announcing(name):
+            def node(state):
+                httpx.post(os.environ["DESK_URL"] + "/steps", json={"step": name})
+            return name, node
+
+        graph = StateGraph(dict).add_sequence([*map(announcing, "ab")]).add_edge(START, "a")
+    """
+    project.write("agent.py", source)
+    services = "{desk: {kind: http, routes: {path: /steps, effect: true}}}"
+    project.write("s.yaml", f"graph: agent.py:graph\nservices: {services}")
+    ran = project.chaos("explore", "s.yaml", "--only=kill", "--durability=sync")
+    assert {f["node"] for trial in ran.faulted for f in trial["findings"]} == {"a", "b"}
+    assert len(ran.results["briefs"]) == 1

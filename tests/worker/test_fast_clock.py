@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from graphchaos.history.events import Effect
 from support import checks, one_node, states
 
 FAST = "clock: fast\ntimeout: 10h\n"
@@ -123,3 +124,24 @@ def test_time_does_not_jump_over_a_streamed_reply_from_an_allowed_address(lab):
         judged = lab.one(one_node(lab, body) + FAST + reach)
         server.shutdown()
     assert states(judged) == [{"out": "ab"}]
+
+
+@pytest.mark.parametrize("clock", ["real", "fast"])
+def test_a_measured_duration_varies_even_where_it_rounds_to_nothing(lab, clock):
+    body = """
+        first, last = time.perf_counter(), time.perf_counter()
+        is_redone = os.path.exists("begun")
+        took = 0.5 if is_redone else round(last - first, 2)
+        open("begun", "w").close()
+        httpx.post(os.environ["DESK_URL"] + "/steps", json={"took": took, "step": "work"})
+    """
+    scenario = f"""
+services: {{desk: {{kind: http, routes: {{path: /steps, effect: true}}}}}}
+clock: {clock}
+faults: {{type: kill, at: 'desk:received'}}
+"""
+    judged = lab.one(one_node(lab, body, top="import httpx") + scenario)
+    assert [
+        e.identity["body"]["took"] for e in judged.history.of(Effect) if e.service == "desk"
+    ] == [0.5]
+    assert judged.trial.verdict == "pass"

@@ -67,7 +67,14 @@ def about_shortfall(evidence: Evidence, shortfall: Shortfall) -> Question | None
     is_plainly_lost = usual.effect.likely == "repeatable" and not instead
     is_unsure = usual.effect.guess == "unsure" and not is_plainly_lost
     is_unsure |= usual.effect.outcome == "unknown"
+    is_unsure |= bool(instead and _may_count_requests(evidence, instead))
     return question(usual, "differed" if instead else "was left out") if is_unsure else None
+
+
+def _may_count_requests(evidence: Evidence, applied: Applied) -> bool:
+    """A rate limiter's key expires, lies outside the graph, and rightly counts an input again."""
+    is_outside = applied.request.task in (None, events.ENTRY_TASK)
+    return bool(evidence.scenario.entry and is_outside and applied.effect.expires)
 
 
 def rewritten_files(evidence: Evidence) -> Iterator[tuple[Applied, Request]]:

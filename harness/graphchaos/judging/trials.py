@@ -89,7 +89,9 @@ def fill(trial: Trial, evidence: Evidence, judgement: Judgement) -> None:
     trial.faults = [fault | {"fired": fired[index]} for index, fault in enumerate(trial.faults)]
     trial.verdict, trial.findings = judgement.verdict, judgement.findings
     trial.questions = judgement.questions
-    unfired = [why_unfired(evidence, fault) for fault in judgement.unfired]
+    # A failure stands without the search's further fault, which the user did not ask for.
+    is_settled = evidence.explored and judgement.verdict == "fail"
+    unfired = [why_unfired(evidence, fault) for fault in judgement.unfired if not is_settled]
     trial.reasons = [*judgement.reasons, *unfired, *(each.text for each in judgement.questions)]
     if could_not_combine(evidence, judgement):
         trial.verdict, trial.reasons = (

@@ -35,9 +35,19 @@ def sightings(run: Run) -> list[list[Sighting]]:
             place = (finding.blame or finding.source) if has_a_line else trial.scenario
             scope = agents.get(trial.scenario) if trial.scenario in guessed else place
             groups[scope, bug_of(finding)].append((trial, finding))
-    for group in groups.values():
-        group.sort(key=lambda each: (_rank(each[1]), size(each[0])))
-    return sorted(groups.values(), key=lambda group: (_rank(group[0][1]), -len(group)))
+    # A wrapper that many nodes share does the same harm from one line.
+    merged: dict[Hashable, list[Sighting]] = defaultdict(list)
+    for key, group in groups.items():
+        finding = min(group, key=_plainness)[1]
+        is_named = finding.title and finding.source and not finding.blame
+        merged[(finding.title, finding.source) if is_named else key] += group
+    for group in merged.values():
+        group.sort(key=_plainness)
+    return sorted(merged.values(), key=lambda group: (_rank(group[0][1]), -len(group)))
+
+
+def _plainness(sighting: Sighting) -> tuple[object, ...]:
+    return _rank(sighting[1]), size(sighting[0])
 
 
 def _rank(finding: Finding) -> tuple[bool, int]:

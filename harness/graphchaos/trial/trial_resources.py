@@ -404,6 +404,7 @@ class TrialResources:
             lazy_writes=trial.injector.needs_lazy_writes(),
             entry=scenario.entry_kind,
             server=AgentServer(project.store_index(manifest)) if manifest else None,
+            stretches_durations=bool(self.spec.repeat) and not self.spec.shift_s,
             survey=not self.spec.faults and not self.spec.repeat,
         )
         return self.sandbox.confined(job) if self.sandbox else job

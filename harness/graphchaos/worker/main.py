@@ -71,6 +71,8 @@ def _work(worker: WorkerState, ahead: Ahead | None, job: Job) -> None:
     clock.origin, clock.offset = job.origin, job.offset
     if job.shift_s:
         clock.shift_calendar(job.shift_s)
+    if job.stretches_durations:
+        clock.stretch_durations()
     preload.set_variables(job.env)
     if not ahead:
         preload.leave_the_base()
