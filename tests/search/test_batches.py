@@ -67,3 +67,26 @@ def test_requests_from_no_known_line_do_not_stand_for_each_other(project):
     ran = project.chaos("explore", scenario, "--only=status", "--durability=sync")
     verdicts = {("nth=2" in trial["label"], trial["verdict"]) for trial in ran.faulted}
     assert verdicts == {(False, "pass"), (True, "fail")}
+
+
+@pytest.mark.parametrize(("careless", "run"), [(0, 2), (4, 10)], ids=["all retry", "one does not"])
+def test_one_run_can_stand_for_requests_from_no_known_line(project, careless, run):
+    require(shutil.which("curl"), "curl")
+    source = f"""
+        import os, subprocess
+        from langgraph.graph import START, StateGraph
+
+        def read(state):
+            curl = ["curl", "-sf", os.environ["PAYMENTS_URL"] + "/v1/charges"]
+            for number in range(1, 6):
+                if subprocess.run(curl).returncode and number != {careless}:
+                    subprocess.run(curl)
+
+        graph = StateGraph(dict).add_node(read).add_edge(START, "read")
+    """
+    project.write("agent.py", source)
+    scenario = project.write("s.yaml", "graph: agent.py:graph\nservices: payments\nconfine: false")
+    ran = project.chaos("explore", scenario, "--only=status", "--durability=sync")
+    sent = sorted(trial["requests"]["payments"] for trial in ran.faulted)
+    assert sent == ([5] * 2 + [6] * 8 if careless else [6] * 10)
+    assert sum(not trial["same_as"] for trial in ran.faulted) == run

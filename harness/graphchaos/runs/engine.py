@@ -87,6 +87,7 @@ class Engine:
         self._slots = asyncio.Semaphore(recorder.capacity)
         self.subjects: set[str] = set()  # Of every effect that was seen.
         self._key = secrets.token_bytes(32)
+        self._redactors: dict[str, Redactor] = {}  # By scenario.
         self._prepared: dict[tuple[str, str], asyncio.Task[_Prepared]] = {}
 
     async def _record(
@@ -141,6 +142,8 @@ class Engine:
         """Frees a scenario's baselines, or stops them all."""
         keys = [key for key in self._prepared if scenario is None or key[0] == scenario.name]
         tasks: list[asyncio.Task[Any]] = [self._prepared.pop(key) for key in keys]
+        for name, _ in keys:
+            self._redactors.pop(name, None)
         for task in [t for t in tasks if t.done() and not t.cancelled() and not t.exception()]:
             tasks += filter(None, (task.result().shifted, *task.result().controls.values()))
             tasks += task.result().others.values()
@@ -309,7 +312,8 @@ class Engine:
         ] >= fault.nth
 
     def _blank(self, scenario: Scenario, mode: str, faults: Sequence[Fault]) -> Trial:
-        redactor = Redactor(secrets_of(scenario))
+        if (redactor := self._redactors.get(scenario.name)) is None:
+            redactor = self._redactors[scenario.name] = Redactor(secrets_of(scenario))
         replay = [
             "chaos",
             "run",

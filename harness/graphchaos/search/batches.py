@@ -37,12 +37,13 @@ def faults_for(groups: Sequence[Group]) -> list[Fault]:
     return [f.model_copy(update={"nth": f.nth + retries}) for retries, f in enumerate(ordered)]
 
 
-def retried_sites(planned: Planned, judged: Judged, baseline: History) -> set[Hashable]:
-    """Where its faults struck. None if the run shows anything but one more request for each."""
+def were_all_retried(trials: Sequence[Planned], judged: Judged, baseline: History) -> bool:
+    """Whether a run with their faults shows one more request for each, and nothing else."""
     history = judged.history
-    if history is None or not pruning.stands_for_its_group(planned, judged):
-        return set()
+    if history is None or not pruning.stands_for_its_group(trials[0], judged):
+        return False
     sites = {request.id: call_site(request) for request in history.of(events.Request)}
     struck = Counter(sites.get(fired.request or 0) for fired in history.of(events.FaultFired))
+    meant = Counter(each.candidate.call.site for each in trials if each.candidate.call)
     usual = Counter(map(call_site, baseline.of(events.Request)))
-    return set(struck) if Counter(sites.values()) == usual + struck else set()
+    return struck == meant and Counter(sites.values()) == usual + struck

@@ -27,6 +27,13 @@ class Strike(NamedTuple):
     place: int  # Of that fault, among the trial's.
 
 
+class Call(NamedTuple):
+    """Equal for requests that the same code sends."""
+
+    site: Hashable
+    nth: int | None  # With no known line, as in a library's node, each may have another sender.
+
+
 @dataclass(frozen=True, slots=True)
 class Candidate:
     mode: str
@@ -38,7 +45,7 @@ class Candidate:
     strikes: Strike | None = None  # None if it is like no other.
     heals: bool = False
     at: events.PointReached | None = field(default=None, compare=False)
-    call: Hashable = None  # The line that sends the request which it fails, if that has no effect.
+    call: Call | None = None  # For a fault on a request that has no effect.
 
 
 @dataclass(frozen=True)
@@ -111,10 +118,12 @@ def candidates(
         distance = _distance(order[id(point)], effects)
         more = (each for each in also if each not in faults)
         listed = (*faults[:place], fault, *faults[place:], *more)
-        # With no line, as from native code or a library's thread, two requests may share nothing.
-        is_a_read = request and request.source and request.id not in applied
-        call = call_site(request) if request and is_a_read else None
+        call = _call(request, nth) if request and request.id not in applied else None
         yield Candidate(mode, listed, distance, row, column, strikes, strategy.heals, point, call)
+
+
+def _call(request: events.Request, nth: int) -> Call:
+    return Call(call_site(request), None if request.source else nth)
 
 
 def call_site(request: events.Request) -> Hashable:

@@ -273,21 +273,22 @@ class _Explorer:
     async def _try_as_one(
         self, groups: list[list[Planned]], leader: Planned, led: Judged
     ) -> list[list[Planned]]:
-        """Infers the followers that one run shows to go as their leader did. Returns the rest."""
+        """Returns the followers, unless one run shows each to go as their leader did."""
         if not groups:
             return []
         engine, mode = self._session.engine, leader.candidate.mode
         baseline = (await engine.baseline(self._scenario, mode))[0].history
-        if not (baseline and batches.retried_sites(leader, led, baseline)):
+        if not (baseline and batches.were_all_retried([leader], led, baseline)):
             return groups
         faults = batches.faults_for(groups)
         together = await engine.trial(self._scenario, mode, faults, explored=True, keep=False)
-        shown = batches.retried_sites(leader, together, baseline)
-        for each in (e for group in groups if group[0].candidate.call in shown for e in group):
+        if not batches.were_all_retried([group[0] for group in groups], together, baseline):
+            return groups
+        for each in itertools.chain(*groups):
             trial = self._inferred(each, led)
             trial.tokens = None  # Each line sends its own number of them.
             self._session.add(trial)
-        return [group for group in groups if group[0].candidate.call not in shown]
+        return []
 
     async def _run(self, planned: Planned) -> Judged:
         candidate, mine = planned.candidate, self._is_mine(planned)
