@@ -87,6 +87,8 @@ def test_a_stopped_harness_leaves_nothing_running_and_keeps_what_it_finished(pro
         ours = harness.children(recursive=True)
         assert "sleep" in [process.name() for process in ours]
         harness.send_signal(number)
+        if number == signal.SIGINT:  # A wrapper such as `timeout` passes on a signal of its own.
+            harness.send_signal(signal.SIGTERM)
         harness.communicate(timeout=120)
         assert harness.returncode == (-9 if number == signal.SIGKILL else 130)
         assert still_running(ours) == []

@@ -1,6 +1,7 @@
 """The agent starts as it does for its owner, and made-up data gets to its writes."""
 
 import asyncio
+import shlex
 import sqlite3
 import textwrap
 from contextlib import closing
@@ -241,6 +242,12 @@ def test_the_fields_of_a_settings_class_are_variables(world):
     }
 
 
+def test_a_copy_of_the_environment_asks_for_none_of_our_variables(world):
+    found = world(CHAT, "passed_on = dict(os.environ)\ndef work(state): httpx.Client()")
+    assert found.obstacle is None
+    assert all(name.endswith("_KEY") for name in found.scenarios[0].get("env", ()))
+
+
 def test_an_address_gets_its_server_however_it_is_read(lab, world):
     lab.write(".env.example", "QUEUE=redis://localhost:6379")
     source = """
@@ -405,3 +412,46 @@ def test_no_value_is_given_up_while_nothing_seems_to_be_missing(lab, world):
             matches[-1] and shop_client.refund()
     """
     assert world(CHAT, source).guesses == ["POST /refunds on shop may be an effect"]
+
+
+@pytest.mark.warm
+@pytest.mark.parametrize("field", ["order", "password"])
+def test_the_replay_of_a_worked_out_failure_runs_as_it_is_printed(project, field):
+    source = f"""
+        def work(state):
+            key = {{"Authorization": os.environ["DESK_API_KEY"]}}
+            httpx.post("https://desk.invalid/tickets", json=state["{field}"], headers=key)
+    """
+    project.write(
+        "agent.py", CHAT.format(textwrap.dedent(source)).replace("h(MessagesState", "h(dict")
+    )
+    found = project.chaos("explore", "--only=kill", "--durability=sync")
+    [brief] = found.results["briefs"]
+    replayed = project.chaos(*shlex.split(brief["replay"])[1:])
+    assert [each["title"] for each in replayed.results["briefs"]] == [brief["title"]]
+    [file] = found.folder.glob("failures/*.yaml")
+    assert ("extends:" in file.read_text()) == (field == "password")
+
+
+def test_a_service_that_is_called_only_after_a_failure_is_a_standby(lab, world):
+    source = """
+        def work(state):
+            if httpx.get("https://first.invalid/price").is_error:
+                httpx.post("https://pager.invalid/send", json={}).json()["alert"]["id"]
+    """
+    found = world(CHAT, source)
+    [services] = (each["services"] for each in found.scenarios)
+    assert [name for name in services if services[name].get("standby")] == ["pager"]
+    text = next(files_of(found, lab.root))[2]
+    failed = lab.one(f"{text}faults: {{type: status, service: first, code: 503}}").trial
+    assert (failed.verdict, failed.requests["pager"]) == ("pass", 1)
+
+
+@pytest.mark.warm
+@pytest.mark.parametrize(("standby", "code"), [(True, 0), (False, 3)])
+def test_a_run_need_not_call_a_standby(project, standby, code):
+    project.write("agent.py", CHAT.format("def work(state): pass"))
+    services = f"services: {{mail: {{standby: {standby}}}}}"
+    project.write("s.yaml", f"graph: agent.py:graph\ninput: {{messages: []}}\n{services}")
+    ran = project.chaos("run", "s.yaml", "--durability=sync")
+    assert (ran.code, "no trial called mail" in ran.output) == (code, not standby)

@@ -82,10 +82,14 @@ def _hang(evidence: Evidence, end: events.TrialEnded) -> Finding:
         struck = evidence.requests.get(fired.request or 0)
         message = f"the run had not ended after {limit}" + (cause and f"; {cause}")
         proof = [struck, fired, end]
+        is_a_model = struck and evidence.services[struck.service].is_model
+        replies = (r for r in evidence.history.of(events.Response) if r.request == fired.request)
+        has_stalled = any(reply.spoiled == "stall_stream" for reply in replies)
         return evidence.finding(
             message,
             expected=expected,
             title=_NEVER_ENDS,
+            code="no_stream_deadline" if is_a_model and has_stalled else "",
             why=cause,
             fix=fix,
             proof=proof,

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from graphchaos.runs.session import RunProgress
 
 INTERRUPTED = 130
+_ONE_SIGNAL_S = 0.25  # `timeout` and `uv run` pass on a signal that our group has had too.
 
 
 class Output(NamedTuple):
@@ -52,11 +55,18 @@ def conduct(
     async def until_signalled(progress: RunProgress) -> tuple[Run, Path] | Stopped:
         task = asyncio.current_task()
         assert task is not None
+        first_at = math.inf
+
+        def on_signal() -> None:
+            nonlocal first_at
+            if first_at == math.inf:
+                first_at = time.monotonic()
+                task.cancel()
+            elif time.monotonic() - first_at > _ONE_SIGNAL_S:
+                os._exit(INTERRUPTED)  # Our processes end themselves when we are gone.
+
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            # A second signal leaves at once. Our processes end themselves when we are gone.
-            asyncio.get_running_loop().add_signal_handler(
-                number, lambda: os._exit(INTERRUPTED) if task.cancelling() else task.cancel()
-            )
+            asyncio.get_running_loop().add_signal_handler(number, on_signal)
         try:
             return await start(progress)
         except Stopped as stopped:

@@ -8,6 +8,10 @@ from typing import Any
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::", "")
 
+NOT_HTTP_PORTS = frozenset(
+    map(str, (22, 25, 53, 465, 587, 1433, 3306, 5432, 5672, 6379, 9092, 27017))
+)
+
 
 def service_of_host(hosts: Mapping[str, str], name: str, port: Any) -> str | None:
     """`hosts` maps name[:port] to a service. With no port, any service that has that name."""

@@ -164,6 +164,7 @@ class ScenarioRecord(_Record):
     clock: str = "real"
     services: dict[str, str] = {}  # Name → kind.
     must_be_called: list[str] = []  # Services with effects that `expect` does not count.
+    standby: list[str] = []  # Services that are called only after a failure.
     known_failures: dict[str, list[str]] = {}  # Mode → checks.
     entry: str | None = None  # The app, function or script, if the scenario has one.
     graph: Graph | None = None

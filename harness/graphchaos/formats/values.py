@@ -21,6 +21,7 @@ from pydantic import (
 
 from graphchaos.formats import points
 
+PLACEHOLDER = "placeholder"  # What a worked-out scenario has in place of a secret.
 T = TypeVar("T")
 
 

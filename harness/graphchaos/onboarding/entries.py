@@ -44,7 +44,8 @@ class Entries:
             found += [other for other in self._imported(each) if other not in found]
         nodes = (node for each in found for node in ast.walk(self._modules[each]))
         calls = (last_name(node) for node in nodes if isinstance(node, ast.Call))
-        return not {*MAKERS, "entrypoint"}.isdisjoint(calls)
+        # A registry may import its graphs by their names.
+        return not {*MAKERS, "entrypoint", "import_module"}.isdisjoint(calls)
 
     @cached_property
     def _ranked(self) -> list[Path]:

@@ -82,6 +82,9 @@ class HttpService(Service):
     hosts: Many[Annotated[str, AfterValidator(_host)]] | None = Field(
         None, description="Names whose calls arrive here. Default: the kind's real ones."
     )
+    standby: bool = Field(
+        False, description="It is called only after a failure, so a run need not call it."
+    )
 
     has_url = True
     needs_graph = False

@@ -102,15 +102,16 @@ class Launcher:
     @contextmanager
     def stock(self, recipe: Recipe, plan: Plan, most: Most) -> Iterator[Stock]:
         """Its templates are kept at least until this is left."""
-        place = _base_variables(recipe), recipe.python, recipe.fast, plan.place
-        key: tuple[object, ...] = place, plan.key
+        agent = recipe.python, plan.place
+        place = _base_variables(recipe), recipe.fast
+        key: tuple[object, ...] = agent, place, plan.key
         # The search for a scenario changes it at each run, and seldom in a way that a library sees.
         kin = [
             other
             for other, stock in self._stocks.items()
-            if other[0] == place and stock.has_only_libraries
+            if other[0] == agent and stock.has_only_libraries
         ]
-        suited = (other for other in reversed(kin) if self._stocks[other].suits(plan))
+        suited = (o for o in reversed(kin) if o[1] == place and self._stocks[o].suits(plan))
         if key not in self._stocks and most == "libraries":
             key = next(suited, key)
         if (stock := self._stocks.get(key)) is None:

@@ -25,7 +25,8 @@ from graphchaos_reports.remarks import fault_kind
 from graphchaos_reports.words import listed
 
 COMMON = ("no_model_timeout", "no_result")  # Nearly every agent has these.
-APP_WIDE = (*COMMON, "lost_after_reply")  # Each is one bug, wherever it shows.
+# Each of these is one bug, wherever it shows.
+APP_WIDE = (*COMMON, "lost_after_reply", "no_stream_deadline")
 _MODES = ("sync", "async", "exit", "own")
 
 

@@ -278,6 +278,7 @@ async def run_scenarios(
 
 def _record_of(scenario: Scenario, pool: ValuePool) -> ScenarioRecord:
     counted = scenario.expect.effect_counts
+    standby = [name for name, each in scenario.services.items() if getattr(each, "standby", False)]
     record = ScenarioRecord(
         name=scenario.name,
         description=scenario.description,
@@ -288,7 +289,10 @@ def _record_of(scenario: Scenario, pool: ValuePool) -> ScenarioRecord:
         seed=scenario.seed,
         clock=scenario.clock,
         services={name: service.kind for name, service in scenario.services.items()},
-        must_be_called=[name for name in with_effects(scenario) if name not in counted],
+        must_be_called=[
+            name for name in with_effects(scenario) if name not in {*counted, *standby}
+        ],
+        standby=standby,
         known_failures={m: scenario.known_in(m) for m in scenario.modes if scenario.known_in(m)},
     )
     pool.share_fields(record)

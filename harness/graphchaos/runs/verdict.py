@@ -88,7 +88,7 @@ def _require_calls(run: Run, scenario: ScenarioRecord, trials: list[Trial]) -> N
     if not any(trial.outcome in ("recovered", "degraded") for trial in trials):
         return
     for service in scenario.services:
-        if any(trial.requests.get(service) for trial in trials):
+        if service in scenario.standby or any(trial.requests.get(service) for trial in trials):
             continue
         # A database's reads are no requests, but a fault fires only on a service that is in use.
         if any(f.get("fired") and f.get("service") == service for t in trials for f in t.faults):

@@ -30,6 +30,7 @@ from graphchaos.search.backlog import Backlog, likeliest_first
 from graphchaos.search.candidates import (
     BrokenStrategy,
     Candidate,
+    Reach,
     candidates,
     signature,
 )
@@ -50,9 +51,15 @@ async def explore_scenarios(
     session = Session("explore", scenarios, options, progress)
     if search.drain and not all(scenario.graph for scenario in session.scenarios):
         raise UsageError("--drain needs a graph. A command or an entry handles SIGTERM itself.")
-    explorers = [_Explorer(session, scenario, search) for scenario in session.scenarios]
+    reaches = list(map(search.reach, session.scenarios))  # A bad flag must leave no run folder.
+    deadline = search.began + search.budget_s
 
     async def work() -> None:
+        # Only now does a scenario that was worked out have its file.
+        explorers = [
+            _Explorer(session, scenario, search, reach, deadline)
+            for scenario, reach in zip(session.scenarios, reaches, strict=True)
+        ]
         for index, scenario in enumerate(session.scenarios):
             await explorers[index].explore(next(iter(explorers[index + 1 :]), None))
             await session.engine.forget(scenario)
@@ -61,13 +68,15 @@ async def explore_scenarios(
 
 
 class _Explorer:
-    def __init__(self, session: Session, scenario: Scenario, search: Search) -> None:
+    def __init__(
+        self, session: Session, scenario: Scenario, search: Search, reach: Reach, deadline: float
+    ) -> None:
         self._session = session
         self._scenario = scenario.thorough() if search.takes_all(scenario) else scenario
         self._healing = healing(scenario)
-        self._reach = search.reach(scenario)
+        self._reach = reach
         self._depth = search.depth
-        self._deadline = search.began + search.budget_s
+        self._deadline = deadline
         self._record = Exploration(scenario=scenario.name, depth=search.depth)
         self._tried: dict[str, Candidate] = {}  # Those that failed, to shrink from.
         self._barren: list[str] = []  # The modes in which no family found a place.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from graphchaos.common.errors import UsageError
+from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.history.redact import REDACTED, Redactor
 from graphchaos.plugin.faults import Fault
 from graphchaos.scenario import Scenario, variables
@@ -57,7 +58,7 @@ class SecretReferences:
         return self._where_changed(value, literal, self._redactor.data(literal, name), path)
 
     def _where_changed(self, value: Any, literal: Any, redacted: Any, path: str) -> Any:
-        if literal == redacted:
+        if literal == redacted or value == PLACEHOLDER:
             return value
         if isinstance(value, list):
             return [

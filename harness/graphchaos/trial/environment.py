@@ -19,6 +19,7 @@ _BASIC = re.compile(
 _SEALED = {
     "LANGSMITH_TRACING": "false",
     "LANGCHAIN_TRACING_V2": "false",
+    "LANGCHAIN_REVISION_ID": "graphchaos",  # If the agent turns tracing on, it would run git.
     "OTEL_SDK_DISABLED": "true",
     "NO_PROXY": "*",
     "PYTHONBREAKPOINT": "0",  # With no terminal, pdb would quit and so raise in the agent.

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from graphchaos.common.errors import HarnessError, UsageError
 from graphchaos.formats import limits
+from graphchaos.formats.hosts import NOT_HTTP_PORTS
 from graphchaos.history.events import Doubt, Event
 from graphchaos.plugin.registry import mishap
 from graphchaos.scenario import Scenario
@@ -82,6 +83,8 @@ class Journal:
             fixes.insert(0, f"services: [{kind}] to fake it")
         elif kind := _SERVER_PORTS.get(port):
             fixes.insert(0, f"services: {{db: {{kind: {kind}}}}} and pass ${{db.url}} in `env`")
+        elif port in NOT_HTTP_PORTS:
+            fixes[0] += " to a server for tests, since we have no fake for it"
         elif host:
             name = host if port in ("80", "443", "*") else f"{host}:{port}"
             fixes.insert(0, f'services: {{api: {{kind: http, hosts: "{name}"}}}} to fake it')

@@ -37,7 +37,7 @@ class Observer:
     probe: Probe
     hear: Callable[[Noted], None]
     screen: Callable[[Request], str | None]  # Why the trial is not worth taking past this request.
-    is_impatient: bool = False  # A run that stalls is not waited for.
+    patience_s: float | None = None  # With any, a run that stalls is not waited for either.
 
 
 @dataclass(frozen=True)

@@ -90,8 +90,8 @@ class _Runner:
         self._slowest_start_s = 0.0
         if any(fault.extra_time_s for fault in trial.faults) and not spec.debugger:
             stack.callback(SlowClockGuard(trial).stop)
-        if spec.observer and spec.observer.is_impatient:
-            stack.callback(StallGuard(trial, self._run_out_of_time).stop)
+        if spec.observer and spec.observer.patience_s:
+            stack.callback(StallGuard(trial, spec.observer.patience_s, self._run_out_of_time).stop)
         trial.arrivals.run_second_worker = self._run_second_worker
         clock = "fast" if fast else "real"
         trial.record(TrialStarted(wall=trial.wall, clock=clock, thread=self._place.thread))

@@ -1,4 +1,4 @@
-"""Ends a run that only serves to learn from, once it has done nothing at all for a while."""
+"""Ends a run that only serves to learn from, once it stalls or takes far too long."""
 
 from __future__ import annotations
 
@@ -14,15 +14,17 @@ _IDLE_TICKS = 3  # Of CPU, in a second. Our own watchdog takes about one.
 
 
 class StallGuard:
-    def __init__(self, trial: TrialState, give_up: Callable[[], None]) -> None:
-        self._trial, self._give_up = trial, give_up
+    def __init__(self, trial: TrialState, most_s: float, give_up: Callable[[], None]) -> None:
+        """`most_s` is real time, from the first turn on."""
+        self._trial, self._give_up, self._left_s = trial, give_up, most_s
         self._look(0, 0, 0)
 
     def _look(self, events: int, ticks: int, idle_s: int) -> None:
         trial = self._trial
         now = len(trial.events), sum(_ticks(each.pid) for each in trial.processes if each.alive)
         is_idle = trial.turn and now[0] == events and now[1] and now[1] - ticks <= _IDLE_TICKS
-        if is_idle and idle_s + 1 >= _PATIENCE_S:
+        self._left_s -= bool(trial.turn)
+        if self._left_s < 0 or (is_idle and idle_s + 1 >= _PATIENCE_S):
             self._give_up()
         loop = asyncio.get_running_loop()
         self._timer = loop.call_later(1, self._look, *now, idle_s + 1 if is_idle else 0)

@@ -131,6 +131,13 @@ apis:
       - {path: /api/public/ingestion, effect: false, status: 207, json: {successes: [], errors: []}}
       - {path: /api/public/otel/v1/traces, effect: false}
 
+  - name: langsmith
+    source: langsmith 0.10, client.py, where a run is upserted by its id
+    hosts: ["*.smith.langchain.com"]
+    user_agent: langsmith-py/
+    routes:
+      - {path: "*/runs*", effect: false}
+
 # Files that an SDK reads a login from, by the name of the function that is given the path.
 credentials:
   from_authorized_user_file:

@@ -7,6 +7,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 Line = tuple[str, int]  # A file, relative to the root.
 
@@ -36,24 +37,41 @@ def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
             yield from _own_nodes(child)
 
 
-def _entered(root: Path, lines: set[Line]) -> Iterator[tuple[str, ast.AST]]:
+class _Function(NamedTuple):
+    statements: frozenset[Line]
+    acts: dict[Line, str]
+    keywords: list[str]
+
+
+@functools.cache
+def _studied(root: Path, file: str) -> list[_Function]:
+    """The search asks about the same functions for each value that it might try."""
+    found = []
+    for function in _functions(root / file):
+        body = [node for part in function.body for node in (part, *_own_nodes(part))]
+        calls = (node for node in body if isinstance(node, ast.Call))
+        found.append(
+            _Function(
+                frozenset((file, node.lineno) for node in body if isinstance(node, ast.stmt)),
+                {(file, call.lineno): ast.unparse(call.func) for call in calls if _is_an_act(call)},
+                list(_texts(_sought(body))),
+            )
+        )
+    return found
+
+
+def _is_an_act(call: ast.Call) -> bool:
+    return isinstance(call.func, ast.Attribute) and bool(_ACTS.fullmatch(call.func.attr))
+
+
+def _entered(root: Path, lines: set[Line]) -> Iterator[_Function]:
     for file in sorted({file for file, _ in lines}):
-        for function in _functions(root / file):
-            body = [node for part in function.body for node in (part, *_own_nodes(part))]
-            starts = (node.lineno for node in body if isinstance(node, ast.stmt))
-            if any((file, line) in lines for line in starts):
-                yield from ((file, node) for node in body)
+        yield from (each for each in _studied(root, file) if not each.statements.isdisjoint(lines))
 
 
 def acts(root: Path, lines: set[Line]) -> dict[Line, str]:
     """The calls that look like side effects, in each function that was entered."""
-    return {
-        (file, node.lineno): ast.unparse(node.func)
-        for file, node in _entered(root, lines)
-        if isinstance(node, ast.Call)
-        and isinstance(node.func, ast.Attribute)
-        and _ACTS.fullmatch(node.func.attr)
-    }
+    return {line: call for each in _entered(root, lines) for line, call in each.acts.items()}
 
 
 def success_status(source: str | None) -> int | None:
@@ -70,15 +88,17 @@ def success_status(source: str | None) -> int | None:
 
 def keywords(root: Path, lines: set[Line]) -> list[str]:
     """The texts that those functions look for in other text."""
-    found: list[ast.AST] = []
-    for _, node in _entered(root, lines):
+    return list(dict.fromkeys(word for each in _entered(root, lines) for word in each.keywords))
+
+
+def _sought(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    for node in nodes:
         if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In):
-            found.append(node.left)
+            yield node.left
         elif isinstance(node, ast.comprehension):
-            found += getattr(node.iter, "elts", [])[:1]
+            yield from getattr(node.iter, "elts", [])[:1]
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "startswith":
-            found += node.args[:1]
-    return list(dict.fromkeys(_texts(found)))
+            yield from node.args[:1]
 
 
 def _texts(nodes: Iterable[ast.AST]) -> Iterator[str]:

@@ -9,9 +9,9 @@ import re
 from pathlib import Path
 
 from graphchaos.formats import limits
+from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.history.redact import is_secret_setting
 
-PLACEHOLDER = "placeholder"
 NO_SERVER = "no-server.invalid"
 EXAMPLES = (".env.example", ".env.sample", ".env.template")
 _FILES = (".env", *EXAMPLES)

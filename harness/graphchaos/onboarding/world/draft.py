@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphchaos.formats.protocol import marked
+from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.onboarding.world.databases import Database
-from graphchaos.onboarding.world.dotenv import PLACEHOLDER
 from graphchaos.onboarding.world.guesses import Guess, Place
 from graphchaos.onboarding.world.observation import Choice
 from graphchaos.onboarding.world.requests import Chain, Requests
 from graphchaos.onboarding.world.routes import GuessedRoute
 from graphchaos.plugin.registry import registry
+from graphchaos.plugin.services import HttpService
 from graphchaos.scenario.entry import EntryKind
 
 SAYS: Place = ("says",)  # Its pick is the texts that the models add to their answers.
@@ -43,6 +44,7 @@ class Draft:
     assume: dict[str, str] = field(default_factory=dict)  # From the catalogue.
     refused_tools: dict[str, str] = field(default_factory=dict)  # Each with its refusal.
     keys_read: dict[str, list[str]] = field(default_factory=dict)  # Of each known service.
+    fallbacks: dict[str, set[str]] = field(default_factory=dict)  # Called once that one has failed.
     askers: list[str] = field(default_factory=list)
     unused_fields: dict[str, Guess] = field(default_factory=dict)  # Of the input.
     knows_its_input: bool = False  # Until then it is taken for a chat, as most are.
@@ -65,14 +67,17 @@ class Draft:
 
     def keys(self, choice: Choice, called: Collection[str] | None = None) -> dict[str, Any]:
         """With `called`, the scenario to keep. Without, one whose replies can be followed."""
+        standby = {s for name in called or () for s in self.fallbacks.get(name, ())}
+        standby.difference_update(called or ())
         added = {p[1]: value for p, value in choice.picks.items() if p[0] == "unused"}
         input, config = self.value("input", choice), self.value("config", choice)
         services = {
             name: self._service(name, choice, following=called is None)
+            | ({"standby": True} if name in standby else {})
             for name in self.services
-            if called is None or name in called or self._is_needed(name)
+            if called is None or name in {*called, *standby} or self._is_needed(name)
         }
-        idle = [name for name in services if called is not None and name not in called]
+        idle = [name for name in services if called is not None and name not in {*called, *standby}]
         # A client that is made and never used still wants its key.
         unserved = (key for n, read in self.keys_read.items() if n not in services for key in read)
         keys = {
@@ -84,6 +89,7 @@ class Draft:
             "answers": {node: self.value(answer_root(node), choice) for node in self.askers},
             "env": dict.fromkeys(unserved, PLACEHOLDER) | self.env,
             "services": services,
+            "faults": choice.failing and {"type": "status", "service": choice.failing, "code": 503},
             "assume": self.assume if called is not None else None,
             "observe": self.error_log and {"errors": self.error_log},
             "expect": idle and {"effects": dict.fromkeys(idle, 0)},
@@ -109,6 +115,10 @@ class Draft:
         value = functools.partial(self.value, choice=choice)
         inputs = self.requests.inputs(self.chain(choice), value, following=following)
         return {"inputs": inputs} | keys | {"input": None}
+
+    def is_http(self, service: str) -> bool:
+        settings = self.services.get(service)
+        return bool(settings and issubclass(registry().services[settings["kind"]], HttpService))
 
     def is_model(self, service: str) -> bool:
         settings = self.services.get(service)

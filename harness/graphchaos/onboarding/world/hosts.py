@@ -6,12 +6,12 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from graphchaos.formats.hosts import NOT_HTTP_PORTS
 from graphchaos.history.events import Request
 from graphchaos.plugin.registry import registry
 from graphchaos.plugin.stores import PROJECT
 from graphchaos.scenario.services import RESERVED
 
-_NOT_HTTP = {22, 25, 53, 465, 587, 1433, 3306, 5432, 5672, 6379, 9092, 27017}
 _SCHEMES = {"postgres": "postgres", "postgresql": "postgres", "redis": "redis", "rediss": "redis"}
 _SERVERS = {"redis": r"REDIS|VALKEY", "postgres": r"POSTGRES|DATABASE|(^|_)(PG|DB)(_|$)"}
 _OTHER_SERVERS = "MONGO|MYSQL|MARIA|VECTOR|NEO4J|REST"
@@ -31,7 +31,7 @@ _PARTS = {
 def propose(address: str, taken: Collection[str]) -> tuple[str, dict[str, Any]] | None:
     """A name and settings for the service at `host:port`. None if it cannot be an HTTP one."""
     host, _, port = address.lower().rpartition(":")
-    if not re.fullmatch(r"\w([\w.-]*[a-z0-9])?", host, re.ASCII) or port in map(str, _NOT_HTTP):
+    if not re.fullmatch(r"\w([\w.-]*[a-z0-9])?", host, re.ASCII) or port in NOT_HTTP_PORTS:
         return None
     if kind := registry().kind_at(host) or registry().kind_at(f"{host}:{port}"):
         return kind, {"kind": kind}

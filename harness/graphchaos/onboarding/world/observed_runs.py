@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
+import time
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from graphchaos.trial.run_resources import Observer, RunResources, TrialSpec
 from graphchaos.trial.runner import run_trial
 
 _PROBE = Probe("graphchaos.worker.graph.discovery:install")
+_LEAST_PATIENCE_S = 10  # For a guess that sends the agent round a loop.
 
 
 class ObservedRuns:
@@ -26,7 +28,7 @@ class ObservedRuns:
         self._shared, self._target, self._draft = shared, target, draft
         self._key = secrets.token_bytes(32)
         self._started: dict[str, asyncio.Task[Observation]] = {}
-        self._one_has_ended = False  # From then on, a guess that hangs is worth little time.
+        self._patience_s: float | None = None  # Known once a run has ended.
         self.count = 0  # Of those that were asked for.
 
     def start(self, choice: Choice) -> str:
@@ -54,15 +56,17 @@ class ObservedRuns:
         is_ours = target.stated.keys().isdisjoint({"input", "inputs"})
         sent = draft.chain(choice) if is_ours else ()
         seen = Observation(choice, repr(keys), sent, bool(draft.entry))
-        observer = Observer(_PROBE, seen.hear, routes.beyond_guessing, self._one_has_ended)
+        observer = Observer(_PROBE, seen.hear, routes.beyond_guessing, self._patience_s)
         mode = scenario.modes[0] if draft.entry else "sync"
+        spec = TrialSpec(scenario, mode, tuple(scenario.faults), key=self._key, observer=observer)
+        began = time.monotonic()
         try:
-            ran = await run_trial(
-                self._shared, TrialSpec(scenario, mode, key=self._key, observer=observer)
-            )
+            ran = await run_trial(self._shared, spec)
             seen.history, seen.graph, seen.hidden = ran.history, ran.graph, ran.hidden
             seen.load_error = ran.load_error
         except UsageError as error:
             seen.load_error = str(error)
-        self._one_has_ended |= not seen.obstacle
+        if not seen.obstacle:
+            took_s = time.monotonic() - began
+            self._patience_s = max(self._patience_s or 0, _LEAST_PATIENCE_S + 3 * took_s)
         return seen

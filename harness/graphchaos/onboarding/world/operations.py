@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphchaos.common import hints
-from graphchaos.onboarding.world.dotenv import PLACEHOLDER
+from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.onboarding.world.guesses import Guess, chat
 
 FIRST_NUMBER = 1000  # A guessed body is known by a number, which must not be a guessed reply's.

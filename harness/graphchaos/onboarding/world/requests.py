@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from graphchaos.formats.paths import leaves
 from graphchaos.formats.protocol import marked
+from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.history import events
-from graphchaos.onboarding.world.dotenv import PLACEHOLDER
 from graphchaos.onboarding.world.observation import DENIED, Observation
 from graphchaos.onboarding.world.operations import FIRST_NUMBER, Operation, read_operation
 

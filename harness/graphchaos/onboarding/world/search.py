@@ -51,6 +51,7 @@ class World:
     may_run_a_graph: bool = True  # False for an entry that turned out to have other work.
     reached_every_node: bool = True
     started: bool = True
+    was_refused: bool = False  # Then no other input would help.
 
 
 async def work_out(
@@ -110,6 +111,7 @@ class _Search:
         else:
             await self._explore(first)
         kept = await fewest(self._tried, draft, self._settle)
+        await self._meet_fallbacks(kept)
         world = World(
             self._target, [draft.keys(k.choice, k.called) for k in kept], self._runs.count
         )
@@ -127,6 +129,7 @@ class _Search:
                 [draft.keys(first.choice, first.called)],
                 first.obstacle,
             )
+            world.was_refused = bool(first.history.of(events.Doubt))
             world.may_run_a_graph = first.obstacle != NO_GRAPH or bool(first.choice.operations)
         return world
 
@@ -194,7 +197,27 @@ class _Search:
         every.choice, every.history = Choice(operations=tuple(denied[:1])), History([])
         return await self._settle(every.choice) if denied else every
 
+    async def _meet_fallbacks(self, kept: list[Observation]) -> None:
+        """Fails each service once, since the agent may then turn to one that we do not know."""
+        draft = self._draft
+        callers = {name: seen for seen in reversed(kept) for name in seen.called}
+        names = sorted(filter(draft.is_http, callers))
+        choices = [replace(callers[name].choice, failing=name) for name in names]
+        for index, (name, choice) in enumerate(zip(names, choices, strict=True)):
+            if time.monotonic() > self._deadline:
+                return
+            for upcoming in choices[index + 1 : index + 2]:
+                self._runs.start(upcoming)
+            seen = await self._learn_from(choice)
+            draft.fallbacks[name] = set(filter(draft.is_http, seen.called - callers[name].called))
+
     async def _settle(self, choice: Choice) -> Observation:
+        seen = await self._learn_from(choice)
+        seen.features = set(features(seen, self._draft, self._root))
+        self._tried.append(seen)
+        return seen
+
+    async def _learn_from(self, choice: Choice) -> Observation:
         """Runs it until a run teaches nothing."""
         draft = self._draft
         for _ in range(_MOST_LESSONS):
@@ -204,8 +227,6 @@ class _Search:
                 variables.drop_uncalled(draft, seen)
             if repr(draft.keys(choice)) == seen.written:
                 break
-        seen.features = set(features(seen, draft, self._root))
-        self._tried.append(seen)
         return seen
 
     def _is_news(self, seen: Observation, *, by_use: bool = True) -> bool:

@@ -6,17 +6,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.history import events
 from graphchaos.history.redact import is_secret_setting
 from graphchaos.onboarding.world import hosts
-from graphchaos.onboarding.world.dotenv import NO_SERVER, PLACEHOLDER
+from graphchaos.onboarding.world.dotenv import NO_SERVER
 from graphchaos.onboarding.world.draft import Draft
 from graphchaos.onboarding.world.observation import Observation
 from graphchaos.plugin.registry import registry
 from graphchaos.plugin.services import HttpService
 from graphchaos.scenario.plugged import read_service
 from graphchaos.scenario.services import url_variable
-from graphchaos.trial.environment import basics
 
 _AN_ADDRESS = re.compile(r"(^|_)(URL|URI|ENDPOINT|WEBHOOK|BASE)(_|$)")
 _A_NUMBER = re.compile(r"(^|_)(PORT|TIMEOUT|MAX|MIN|LIMIT|RETRIES|SECONDS|SIZE|COUNT)(_|$)")
@@ -70,7 +70,7 @@ def learn(draft: Draft, seen: Observation) -> None:
             continue
         if rest == NO_SERVER and hosts.kind_of(scheme):
             defaults[name] = scheme
-        elif draft.env.get(name) not in (None, "", PLACEHOLDER) or name in basics():
+        elif draft.env.get(name) not in (None, "", PLACEHOLDER):
             continue
         if name in supplied and not is_secret_setting(name):
             continue
@@ -99,7 +99,9 @@ def _server(draft: Draft, kind: str) -> str:
 
 def _wanted_variables(draft: Draft, seen: Observation) -> Iterator[str]:
     errors = "\n".join(seen.errors)
-    for name, by_agent, is_required in seen.notes["variable"]:
+    for name, by_agent, is_required, is_set in seen.notes["variable"]:
+        if is_set and name not in draft.env:
+            continue  # It is one of ours, and `dict(os.environ)` reads them all.
         is_vital = is_required or is_secret_setting(name) or _AN_ADDRESS.search(name)
         is_vital = is_vital or hosts.postgres_part(name) or re.search("|".join(_USUAL), name)
         if (by_agent and is_vital) or (name.isupper() and re.search(rf"\b{name}\b", errors)):

@@ -64,7 +64,8 @@ def _report_variable(
     if isinstance(default, str) and "://" in default:
         tracker.tell("default address", name, default.partition("://")[0])
     elif not default:
-        tracker.tell("variable", name, is_users(reader_file), is_required)
+        is_set = os.fsencode(name) in os.environb
+        tracker.tell("variable", name, is_users(reader_file), is_required, is_set)
     elif is_users(reader_file):
         tracker.tell("has default", name)
 
