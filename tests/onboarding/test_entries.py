@@ -211,3 +211,17 @@ def test_accepted_work_that_is_lost_is_one_finding_whatever_stopped_it(project):
     [lost] = [each for each in ran.results["briefs"] if each["check"] == "no_lost_effects"]
     failing = [trial for trial in ran.faulted if trial["id"] in lost["trials"]]
     assert {trial["faults"][0]["type"] for trial in failing} == {"kill", "status", "hang"}
+
+
+def test_an_app_that_imports_its_graph_by_name_is_the_target(project):
+    project.write("flow.py", "from langgraph.graph import StateGraph\ngraph = StateGraph(dict)")
+    source = """
+        import importlib, fastapi
+        app = fastapi.FastAPI()
+
+        @app.post("/run")
+        def run():
+            return importlib.import_module("flow").graph.compile().invoke({})
+    """
+    project.write("main.py", source)
+    assert [target.entry for target in find_targets([str(project.root)])] == ["app"]

@@ -10,6 +10,7 @@ import pytest
 
 from graphchaos.onboarding.targets import find_targets
 from graphchaos.onboarding.unscripted import files_of
+from graphchaos.onboarding.world import observed_runs
 from graphchaos.onboarding.world.dotenv import files_for, stand_ins
 from graphchaos.onboarding.world.rows import make_rows
 from graphchaos.onboarding.world.search import work_out
@@ -455,3 +456,18 @@ def test_a_run_need_not_call_a_standby(project, standby, code):
     project.write("s.yaml", f"graph: agent.py:graph\ninput: {{messages: []}}\n{services}")
     ran = project.chaos("run", "s.yaml", "--durability=sync")
     assert (ran.code, "no trial called mail" in ran.output) == (code, not standby)
+
+
+def test_a_guess_that_keeps_the_agent_busy_is_given_up(world, monkeypatch):
+    monkeypatch.setattr(observed_runs, "_LEAST_PATIENCE_S", 0)
+    source = """
+        import time
+        def work(state):
+            if httpx.get("https://desk.invalid/mode").json()["mode"] == "spin":
+                until = time.monotonic() + 50
+                while time.monotonic() < until:
+                    pass
+                httpx.post("https://desk.invalid/tickets")
+    """
+    [gap] = world(CHAT, source).gaps
+    assert gap.startswith("no run got to httpx.post()")

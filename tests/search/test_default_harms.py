@@ -164,3 +164,24 @@ def test_a_wrapper_that_doubles_an_effect_in_each_node_is_one_finding(project):
     ran = project.chaos("explore", "s.yaml", "--only=kill", "--durability=sync")
     assert {f["node"] for trial in ran.faulted for f in trial["findings"]} == {"a", "b"}
     assert len(ran.results["briefs"]) == 1
+
+
+@pytest.mark.warm
+def test_a_stalled_stream_in_each_node_is_one_finding(project):
+    source = """
+        import os, httpx
+        from langgraph.graph import START, StateGraph
+        URL = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+        BODY = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
+
+        def a(state): httpx.post(URL, json=BODY, timeout=30)
+        def b(state): httpx.post(URL, json=BODY, timeout=30)
+
+        graph = StateGraph(dict).add_sequence([a, b]).add_edge(START, "a")
+    """
+    project.write("agent.py", source)
+    services = "services: {openai: {improvise: true}}"
+    project.write("s.yaml", f"graph: agent.py:graph\n{services}\nclock: fast")
+    ran = project.chaos("explore", "s.yaml", "--only=corrupt", "--durability=sync")
+    assert {f["node"] for trial in ran.faulted for f in trial["findings"]} == {"a", "b"}
+    assert [brief["title"] for brief in ran.results["briefs"]] == ["The run never ends"]

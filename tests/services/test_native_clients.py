@@ -64,6 +64,12 @@ def test_a_host_that_is_not_declared_is_refused_by_its_name(lab):
     assert trial.verdict == "inconclusive" and 'hosts: "other.invalid"' in trial.reasons[0]
 
 
+def test_a_server_that_speaks_no_http_is_not_offered_an_http_fake(lab):
+    body = "import socket\nsocket.create_connection(('db.invalid', 3306))"
+    [reason] = lab.one(one_node(lab, body)).trial.reasons
+    assert "we have no fake for it" in reason and "kind: http" not in reason
+
+
 def test_a_client_that_distrusts_the_fake_is_no_pass(lab):
     body = "curl('--pinnedpubkey', 'sha256//AAAA', 'https://desk.invalid/tickets')"
     trial = lab.one(one_node(lab, body, top=TOP) + DESK).trial

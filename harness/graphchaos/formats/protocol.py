@@ -124,7 +124,7 @@ class Job:
     probes: list[ProbeOrder]
     watched: frozenset[str]  # The points at which to ask the harness what to do.
     lazy_writes: bool
-    stretches_durations: bool  # In a baseline's second run.
+    stretch_s: float  # The most by which to stretch the durations that the agent measures.
     survey: bool  # Report the graph's shape and the libraries that the agent imports.
     confines: Confines | None = None
     directed: bool = False  # The harness chooses which task goes on, with `LetGo`.

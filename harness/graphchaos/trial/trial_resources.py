@@ -40,6 +40,7 @@ from graphchaos.trial.state import TrialState
 from graphchaos.trial.stores import opening
 
 _BOOT = str(Path(__file__).parents[1] / "worker/confinement/boot")
+_MOST_STRETCH_S = 3.0
 
 
 class BeginAgain(Exception):
@@ -372,6 +373,7 @@ class TrialResources:
         scenario, trial, manifest = self._scenario, self._trial, self._scenario.manifest
         config = self.expand(scenario.config)
         config["configurable"] = (config.get("configurable") or {}) | {"thread_id": self.thread}
+        is_second = self.spec.repeat and not self.spec.shift_s
         job = Job(
             process=process,
             origin=trial.sequencer.origin,
@@ -404,7 +406,7 @@ class TrialResources:
             lazy_writes=trial.injector.needs_lazy_writes(),
             entry=scenario.entry_kind,
             server=AgentServer(project.store_index(manifest)) if manifest else None,
-            stretches_durations=bool(self.spec.repeat) and not self.spec.shift_s,
+            stretch_s=min(scenario.timeout / 10, _MOST_STRETCH_S) if is_second else 0.0,
             survey=not self.spec.faults and not self.spec.repeat,
         )
         return self.sandbox.confined(job) if self.sandbox else job

@@ -4,22 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import datetime
-import functools
 import gc
-import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from types import FrameType
 from typing import Any
 
 from graphchaos.worker.base import patches
-from graphchaos.worker.base.context import is_users
 
-# For each reading, and in all. The first two clocks also give timestamps and deadlines.
-_LAGS_S = {"time": (0.023, 1.0), "monotonic": (0.023, 1.0), "perf_counter": (0.113, 30.0)}
-
-real_monotonic = time.monotonic
+real_monotonic, real_sleep = time.monotonic, time.sleep
 offset = 0.0
 origin = 0.0  # `real_monotonic()` when the trial began.
 fast = False
@@ -51,49 +42,6 @@ def shift_calendar(seconds: float) -> None:
     patches.wrap("time:time", lambda real: lambda: real() + seconds)
     patches.wrap("time:time_ns", lambda real: lambda: real() + int(seconds * 1e9))
     _follow_time()
-
-
-def stretch_durations() -> None:
-    """Has each reading by the agent's own code take a moment, as on a slow machine.
-
-    A duration that it measures then differs from that of another run, and so is seen to vary.
-    """
-    for name, (step_s, most_s) in _LAGS_S.items():
-        lag = _Lag(step_s, most_s)
-        patches.wrap(f"time:{name}", functools.partial(_SlowReading, lag, float))
-        patches.wrap(f"time:{name}_ns", functools.partial(_SlowReading, lag, _nanoseconds))
-
-
-def _nanoseconds(seconds: float) -> int:
-    return round(seconds * 1e9)
-
-
-@dataclass
-class _Lag:
-    step_s: float
-    most_s: float
-    seconds: float = 0.0
-    last_reader: object = None
-
-    def at(self, frame: FrameType) -> float:
-        """A line that polls is not slowed, or its deadline would come early."""
-        if (reader := (frame.f_code, frame.f_lasti)) != self.last_reader:
-            self.last_reader, self.seconds = reader, min(self.seconds + self.step_s, self.most_s)
-        return self.seconds
-
-
-@dataclass(eq=False)
-class _SlowReading:
-    """An object, since a function would be bound by a class that keeps it as an attribute."""
-
-    lag: _Lag
-    in_its_unit: Callable[[float], float]
-    real: Callable[[], float]
-
-    def __call__(self) -> float:
-        caller = sys._getframe(1)
-        lag_s = self.lag.at(caller) if is_users(caller.f_code.co_filename) else 0.0
-        return self.real() + self.in_its_unit(lag_s)
 
 
 def _follow_time() -> None:
