@@ -232,6 +232,7 @@ def test_the_fields_of_a_settings_class_are_variables(world):
             api_key: str | None = None
             cache: str = Field("redis://localhost:6379", alias="cache_url")
             url_limit: int | None = None
+            prompts_dir: str | None = None
             color: str = "red"
         settings = Settings()
         def work(state): pass
@@ -247,6 +248,39 @@ def test_a_copy_of_the_environment_asks_for_none_of_our_variables(world):
     found = world(CHAT, "passed_on = dict(os.environ)\ndef work(state): httpx.Client()")
     assert found.obstacle is None
     assert all(name.endswith("_KEY") for name in found.scenarios[0].get("env", ()))
+
+
+def test_variables_for_the_parts_of_an_address_get_a_server_by_its_port(world):
+    source = """
+        import redis
+        host, port = os.getenv("QUEUE_HOST", "queue.invalid"), os.getenv("QUEUE_PORT", "6379")
+        def work(state): redis.Redis(host, int(port)).incr("runs")
+    """
+    found = world(CHAT, source)
+    parts = {"QUEUE_HOST": "${cache.host}", "QUEUE_PORT": "${cache.port}"}
+    assert (found.obstacle, found.scenarios[0]["env"]) == (None, parts)
+
+
+APP = (
+    CHAT
+    + """
+import fastapi, pydantic
+app = fastapi.FastAPI()
+class Order(pydantic.BaseModel, json_schema_extra=dict(examples=[dict(size="XL")])):
+    size: str
+
+@app.post("/orders")
+def order(order: Order):
+    if len(order.size) > 2:
+        raise fastapi.HTTPException(422)
+    graph.invoke(dict(messages=[]))
+"""
+)
+
+
+def test_an_apps_own_example_is_its_request(world):
+    found = world(APP, "def work(state): pass", "main.py")
+    assert found.scenarios[0]["inputs"][0]["json"] == {"size": "XL"}
 
 
 def test_an_address_gets_its_server_however_it_is_read(lab, world):

@@ -8,6 +8,7 @@ from typing import Any
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::", "")
 
+SERVER_PORTS = {"5432": "postgres", "6379": "redis"}
 NOT_HTTP_PORTS = frozenset(
     map(str, (22, 25, 53, 465, 587, 1433, 3306, 5432, 5672, 6379, 9092, 27017))
 )

@@ -9,13 +9,11 @@ from contextlib import contextmanager
 
 from graphchaos.common.errors import HarnessError, UsageError
 from graphchaos.formats import limits
-from graphchaos.formats.hosts import NOT_HTTP_PORTS
+from graphchaos.formats.hosts import NOT_HTTP_PORTS, SERVER_PORTS
 from graphchaos.history.events import Doubt, Event
 from graphchaos.plugin.registry import mishap
 from graphchaos.scenario import Scenario
 from graphchaos.trial.sequencer import Sequencer
-
-_SERVER_PORTS = {"5432": "postgres", "6379": "redis"}
 
 
 class Journal:
@@ -81,7 +79,7 @@ class Journal:
         fixes = [f'allow: ["{address}"] to let it through']
         if kind := self.scenario.registry.kind_at(host):
             fixes.insert(0, f"services: [{kind}] to fake it")
-        elif kind := _SERVER_PORTS.get(port):
+        elif kind := SERVER_PORTS.get(port):
             fixes.insert(0, f"services: {{db: {{kind: {kind}}}}} and pass ${{db.url}} in `env`")
         elif port in NOT_HTTP_PORTS:
             fixes[0] += " to a server for tests, since we have no fake for it"

@@ -45,6 +45,7 @@ class Draft:
     refused_tools: dict[str, str] = field(default_factory=dict)  # Each with its refusal.
     keys_read: dict[str, list[str]] = field(default_factory=dict)  # Of each known service.
     fallbacks: dict[str, set[str]] = field(default_factory=dict)  # Called once that one has failed.
+    server_prefixes: dict[str, str] = field(default_factory=dict)  # Of variables, with each kind.
     askers: list[str] = field(default_factory=list)
     unused_fields: dict[str, Guess] = field(default_factory=dict)  # Of the input.
     knows_its_input: bool = False  # Until then it is taken for a chat, as most are.

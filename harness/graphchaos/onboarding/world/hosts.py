@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from graphchaos.formats.hosts import NOT_HTTP_PORTS
@@ -15,13 +15,16 @@ from graphchaos.scenario.services import RESERVED
 _SCHEMES = {"postgres": "postgres", "postgresql": "postgres", "redis": "redis", "rediss": "redis"}
 _SERVERS = {"redis": r"REDIS|VALKEY", "postgres": r"POSTGRES|DATABASE|(^|_)(PG|DB)(_|$)"}
 _OTHER_SERVERS = "MONGO|MYSQL|MARIA|VECTOR|NEO4J|REST"
+_PREFIXES = dict.fromkeys(("POSTGRES_", "POSTGRESQL_", "PG_", "PG"), "postgres")
 _PARTS = {
     "HOST": "host",
     "SERVER": "host",
     "PORT": "port",
     "USER": "user",
     "USERNAME": "user",
+    "USER_NAME": "user",
     "PASSWORD": "password",
+    "PASS": "password",
     "DB": "database",
     "DATABASE": "database",
     "NAME": "database",
@@ -61,10 +64,15 @@ def server_kind(variable: str) -> str | None:
     return next((kind for kind in kinds if kind in registry().services), None)
 
 
-def postgres_part(variable: str) -> str | None:
-    """The part of a Postgres address that a variable such as `POSTGRES_HOST` holds."""
-    found = re.fullmatch(r"(?:POSTGRES(?:QL)?_|PG_?)([A-Z]+)", variable)
-    return _PARTS.get(found[1]) if found else None
+def server_part(variable: str, kinds: Mapping[str, str]) -> tuple[str, str] | None:
+    """For one such as `POSTGRES_HOST`: the kind of server, and the part of its address.
+
+    `kinds` are by the prefixes that runs have shown, such as `DB_`.
+    """
+    for prefix, kind in {**_PREFIXES, **kinds}.items():
+        if variable.startswith(prefix) and (part := _PARTS.get(variable.removeprefix(prefix))):
+            return kind, part
+    return None
 
 
 def server_url(service: str, scheme: str) -> str:

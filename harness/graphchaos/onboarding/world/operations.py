@@ -136,6 +136,10 @@ def _read_body(made: Operation, schema: dict[str, Any]) -> None:
             made.body.parts[name] = Guess(stated=[chat()])
         else:
             made.body.parts[name] = Guess(schema=own)
+    # Its owner's example passes the validators that the schema does not show.
+    example = next(iter(schema.get("examples") or ()), schema.get("example"))
+    if isinstance(example, dict):
+        made.body.parts |= {n: Guess(stated=[example[n]]) for n in example if n in made.body.parts}
     for name in made.body.parts if made.takes_a_password else ():
         if _is_password(name):
             made.body.parts[name] = Guess(stated=[_PASSWORD])

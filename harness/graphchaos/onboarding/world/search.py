@@ -190,8 +190,8 @@ class _Search:
                     seen = await self._settle(replace(base.choice, operations=longer))
                     self._is_news(seen)
                     await self._try_alternatives([seen, *await self._with_rows(seen)], done)
-        if firsts:
-            return firsts[0]
+        if firsts:  # An error says most, and most of all one that a whole login led to.
+            return max(firsts, key=lambda e: (e.obstacle != NO_GRAPH, len(e.operations)))
         # A route that refuses us may be the very one that runs the graph.
         denied = [each for each in requests.operations if each.needs_a_login and each.reply is None]
         every.choice, every.history = Choice(operations=tuple(denied[:1])), History([])

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from graphchaos.formats.hosts import SERVER_PORTS
 from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.history import events
 from graphchaos.history.redact import is_secret_setting
@@ -60,13 +61,14 @@ def learn(draft: Draft, seen: Observation) -> None:
     for name in sorted(known_services().keys() & draft.services.keys()):
         own = read & _set_by(name, draft.services[name]).keys()
         draft.keys_read[name] = sorted(own.union(draft.keys_read.get(name, ())))
+    draft.server_prefixes |= _server_prefixes(draft, seen)
     supplied = {v for name, each in draft.services.items() for v in _set_by(name, each)}
     # With `.env` hidden, a default address in the source would lead to the user's own server.
     defaults = {n: scheme for n, scheme in seen.notes["default address"] if hosts.kind_of(scheme)}
     for name in dict.fromkeys([*_wanted_variables(draft, seen), *defaults]):
         scheme, _, rest = draft.env.get(name, "").partition("://")
-        if (part := hosts.postgres_part(name)) and not rest:
-            draft.env[name] = f"${{{_server(draft, 'postgres')}.{part}}}"
+        if (part := hosts.server_part(name, draft.server_prefixes)) and not rest:
+            draft.env[name] = f"${{{_server(draft, part[0])}.{part[1]}}}"
             continue
         if rest == NO_SERVER and hosts.kind_of(scheme):
             defaults[name] = scheme
@@ -89,6 +91,17 @@ def learn(draft: Draft, seen: Observation) -> None:
             draft.env[name] = next(usual, "30" if _A_NUMBER.search(name) else PLACEHOLDER)
 
 
+def _server_prefixes(draft: Draft, seen: Observation) -> dict[str, str]:
+    """If the agent was refused the port that `DB_PORT` holds, `DB_HOST` is of that server too."""
+    refused = {(each.subject or "").rpartition(":")[2] for each in seen.history.of(events.Doubt)}
+    values = dict(seen.notes["has default"]) | draft.env
+    return {
+        name.removesuffix("PORT"): SERVER_PORTS[port]
+        for name, port in values.items()
+        if name.endswith("_PORT") and port in refused & SERVER_PORTS.keys()
+    }
+
+
 def _server(draft: Draft, kind: str) -> str:
     """One server of a kind serves all of the agent's variables for it."""
     name = next((name for name, each in draft.services.items() if each["kind"] == kind), None)
@@ -99,16 +112,18 @@ def _server(draft: Draft, kind: str) -> str:
 
 def _wanted_variables(draft: Draft, seen: Observation) -> Iterator[str]:
     errors = "\n".join(seen.errors)
-    for name, by_agent, is_required, is_set in seen.notes["variable"]:
+    for name, by_agent, need, is_set in seen.notes["variable"]:
         if is_set and name not in draft.env:
             continue  # It is one of ours, and `dict(os.environ)` reads them all.
-        is_vital = is_required or is_secret_setting(name) or _AN_ADDRESS.search(name)
-        is_vital = is_vital or hosts.postgres_part(name) or re.search("|".join(_USUAL), name)
+        is_vital = need == "required" or is_secret_setting(name) or _AN_ADDRESS.search(name)
+        is_vital = is_vital or (need != "optional" and re.search("|".join(_USUAL), name))
         if (by_agent and is_vital) or (name.isupper() and re.search(rf"\b{name}\b", errors)):
             yield name
     if "Illegal header value" in errors:  # As `Bearer ` is, with a key that the example left empty.
         yield from (name for name in draft.env if re.search("_(KEY|TOKEN)$", name))
-    yield from (name for name, *_ in seen.notes["has default"] if hosts.postgres_part(name))
+    read = [name for name, by_agent, *_ in seen.notes["variable"] if by_agent]
+    read += (name for name, _ in seen.notes["has default"])
+    yield from (name for name in read if hosts.server_part(name, draft.server_prefixes))
     # It has read the address in some way that we do not see.
     if any(NO_SERVER in (doubt.subject or "") for doubt in seen.history.of(events.Doubt)):
         yield from (name for name, value in draft.env.items() if value.endswith(NO_SERVER))

@@ -32,7 +32,8 @@ def watch_variables(tracker: Tracker) -> None:
                 return real(environ, name)
             frame, default = frame.f_back, default or frame.f_locals.get("default")
         if isinstance(name, str):
-            _report_variable(tracker, name, default, frame.f_code.co_filename, is_required)
+            need = "required" if is_required else "unknown"
+            _report_variable(tracker, name, default, frame.f_code.co_filename, need)
         return real(environ, name)
 
     real = patches.patch("os:_Environ.__getitem__", get)
@@ -50,24 +51,25 @@ def watch_settings(tracker: Tracker) -> None:
             name = name if config.get("case_sensitive") else name.upper()
             is_required = field.is_required()
             takes_text = re.search("str|Str|Url|Dsn", repr(field.annotation))
-            if key not in given and (is_required or takes_text) and not field.default_factory:
-                default = None if is_required else field.default
-                _report_variable(tracker, name, default, file, is_required)
+            default = None if is_required else field.default_factory or field.default
+            if key not in given and (is_required or takes_text or default):
+                need = "required" if is_required else "optional"
+                _report_variable(tracker, name, default, file, need)
         real(settings, *args, **given)
 
     real = patches.patch("pydantic_settings:BaseSettings.__init__", __init__)
 
 
 def _report_variable(
-    tracker: Tracker, name: str, default: Any, reader_file: str, is_required: bool
+    tracker: Tracker, name: str, default: Any, reader_file: str, need: str
 ) -> None:
     if isinstance(default, str) and "://" in default:
         tracker.tell("default address", name, default.partition("://")[0])
     elif not default:
         is_set = os.fsencode(name) in os.environb
-        tracker.tell("variable", name, is_users(reader_file), is_required, is_set)
+        tracker.tell("variable", name, is_users(reader_file), need, is_set)
     elif is_users(reader_file):
-        tracker.tell("has default", name)
+        tracker.tell("has default", name, str(default) if str(default).isdecimal() else "")
 
 
 def watch_replies(tracker: Tracker) -> None:
