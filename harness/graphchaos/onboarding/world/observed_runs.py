@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import secrets
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from graphchaos.trial.run_resources import Observer, RunResources, TrialSpec
 from graphchaos.trial.runner import run_trial
 
 _PROBE = Probe("graphchaos.worker.graph.discovery:install")
+AHEAD = 2  # How many runs to start before their turn. With one, a core often waits for the other.
 _LEAST_PATIENCE_S = 10  # For a guess that sends the agent round a loop.
 
 
@@ -39,6 +41,13 @@ class ObservedRuns:
         ) not in self._started:
             self._started[name] = asyncio.create_task(self._run(choice, keys))
         return name
+
+    def ahead(self, choices: Sequence[Choice]) -> Iterator[Choice]:
+        """Gives each in turn, with the next ones started."""
+        for index, choice in enumerate(choices):
+            for each in choices[index : index + 1 + AHEAD]:
+                self.start(each)
+            yield choice
 
     async def observe(self, choice: Choice) -> Observation:
         self.count += 1

@@ -21,7 +21,7 @@ from graphchaos.onboarding.world.features import features
 from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.guesses import MESSAGE, Place
 from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
-from graphchaos.onboarding.world.observed_runs import ObservedRuns
+from graphchaos.onboarding.world.observed_runs import AHEAD, ObservedRuns
 from graphchaos.onboarding.world.requests import Requests
 from graphchaos.onboarding.world.selection import fewest
 from graphchaos.onboarding.world.target import Target
@@ -186,8 +186,11 @@ class _Search:
             ended = [each for each in self._like(first) if not each.obstacle]
             waiting = {each.waits_after: each for each in reversed(ended) if each.is_waiting}
             for base in [*reversed(waiting.values())] or ended[:1]:
-                for longer in list(requests.followers(chain, is_waiting=base.is_waiting)):
-                    seen = await self._settle(replace(base.choice, operations=longer))
+                longer = requests.followers(chain, is_waiting=base.is_waiting)
+                for choice in self._runs.ahead(
+                    [replace(base.choice, operations=e) for e in longer]
+                ):
+                    seen = await self._settle(choice)
                     self._is_news(seen)
                     await self._try_alternatives([seen, *await self._with_rows(seen)], done)
         if firsts:  # An error says most, and most of all one that a whole login led to.
@@ -202,13 +205,11 @@ class _Search:
         draft = self._draft
         callers = {name: seen for seen in reversed(kept) for name in seen.called}
         names = sorted(filter(draft.is_http, callers))
-        choices = [replace(callers[name].choice, failing=name) for name in names]
-        for index, (name, choice) in enumerate(zip(names, choices, strict=True)):
+        for choice in self._runs.ahead([replace(callers[n].choice, failing=n) for n in names]):
             if time.monotonic() > self._deadline:
                 return
-            for upcoming in choices[index + 1 : index + 2]:
-                self._runs.start(upcoming)
             seen = await self._learn_from(choice)
+            name = str(choice.failing)
             draft.fallbacks[name] = set(filter(draft.is_http, seen.called - callers[name].called))
 
     async def _settle(self, choice: Choice) -> Observation:
@@ -294,7 +295,7 @@ class _Search:
                     continue
                 done[place, repr(value)] += 1
                 later = (self._changed(start, *each, done) for each in options)
-                for upcoming in itertools.islice(filter(None, later), 1):
+                for upcoming in itertools.islice(filter(None, later), AHEAD):
                     self._runs.start(upcoming)
                 known = set[Hashable]().union(*(each.features for each in self._tried))
                 seen = await self._settle(choice)
