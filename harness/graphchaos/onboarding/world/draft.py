@@ -68,17 +68,18 @@ class Draft:
 
     def keys(self, choice: Choice, called: Collection[str] | None = None) -> dict[str, Any]:
         """With `called`, the scenario to keep. Without, one whose replies can be followed."""
-        standby = {s for name in called or () for s in self.fallbacks.get(name, ())}
-        standby.difference_update(called or ())
+        usual = set(self.services if called is None else called)
+        standby = {each for name in usual for each in self.fallbacks.get(name, ())} - usual
+        used = usual | standby
         added = {p[1]: value for p, value in choice.picks.items() if p[0] == "unused"}
         input, config = self.value("input", choice), self.value("config", choice)
         services = {
             name: self._service(name, choice, following=called is None)
             | ({"standby": True} if name in standby else {})
             for name in self.services
-            if called is None or name in {*called, *standby} or self._is_needed(name)
+            if name in used or self._is_needed(name)
         }
-        idle = [name for name in services if called is not None and name not in {*called, *standby}]
+        idle = [name for name in services if name not in used]
         # A client that is made and never used still wants its key.
         unserved = (key for n, read in self.keys_read.items() if n not in services for key in read)
         keys = {
