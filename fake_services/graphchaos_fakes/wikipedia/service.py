@@ -46,6 +46,9 @@ class Wikipedia(Fake):
                     return json_reply(render(page)) if page else _missing_title()
         return unserved(self.error(request, 404), "wikipedia", request)
 
+    def only_reads(self, request: Request) -> bool:
+        return request.method == "GET"
+
     def error(self, request: Request, code: int, retry_after: float | None = None) -> Reply:
         headers = retry_after_header(retry_after)
         if code == 429:

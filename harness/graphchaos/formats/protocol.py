@@ -272,6 +272,7 @@ class Surveyed:
     edges: list[tuple[str, str, bool]] = field(default_factory=list)
     all_nodes: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
+    tool_nodes: list[str] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)
 
 

@@ -145,6 +145,7 @@ class Graph(_Record):
     edges: list[tuple[str, str, bool]]  # From, to, conditional.
     all_nodes: list[str] = []  # With those of subgraphs, named as in a point.
     tools: list[str] = []
+    tool_nodes: list[str] = []  # Those that hold the tools.
 
 
 class Unreached(_Record):

@@ -6,6 +6,7 @@ turn 0 is the time before the first one. A `source` is a place in the user's cod
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -351,6 +352,11 @@ class Request(Event, type="request"):
     branch: str = ""
     slept_s: float | None = None  # What its task last asked to sleep for, since its last request.
     mixed_in: str = ""  # The part of it that holds the second user's data, such as `its body`.
+
+    @property
+    def route(self) -> tuple[str, str]:
+        """Its method, and its path without the ids."""
+        return self.method, re.sub(r"[^/]*\d[^/]*", "*", self.path)
 
 
 @dataclass(kw_only=True)

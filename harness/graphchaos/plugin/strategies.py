@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -80,8 +79,7 @@ class Survey:
         for arrival in self.arrivals:
             request = arrival.request
             if request and request.turn and isinstance(self.services[request.service], HttpService):
-                route = request.method, re.sub(r"[^/]*\d[^/]*", "*", request.path)
-                place = request.service, request.node, request.source, route
+                place = request.service, request.node, request.source, request.route
                 firsts.setdefault(place, (arrival, request))
         return list(firsts.values())
 

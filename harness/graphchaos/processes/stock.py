@@ -113,6 +113,11 @@ class Stock:
         return any(modules not in self._tried for modules in self._loading.values())
 
     @property
+    def has_libraries_alone(self) -> bool:
+        """Whether some template holds the import's libraries, and not the import itself."""
+        return bool(self._lender) or not self.shares_import
+
+    @property
     def lends(self) -> bool:
         return bool(self._builds) and not self._lender
 

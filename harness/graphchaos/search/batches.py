@@ -14,7 +14,7 @@ from graphchaos.history.log import History
 from graphchaos.plugin.faults import Fault, RequestFault
 from graphchaos.runs.engine import Judged
 from graphchaos.search import pruning
-from graphchaos.search.candidates import call_site
+from graphchaos.search.call_sites import call_site
 from graphchaos.search.pruning import Planned
 
 Group = list[Planned]

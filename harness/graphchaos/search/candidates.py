@@ -11,10 +11,11 @@ from typing import NamedTuple
 from graphchaos.formats import points
 from graphchaos.history import events
 from graphchaos.history.log import History, arrivals_at
-from graphchaos.plugin.faults import Fault, ProcessFault, selects
+from graphchaos.plugin.faults import Fault, ProcessFault, RequestFault, selects
 from graphchaos.plugin.registry import mishap
 from graphchaos.plugin.strategies import Addition, Arrival, Strategy, Survey
 from graphchaos.scenario import Scenario
+from graphchaos.search.call_sites import CallSites, call_site
 from graphchaos_fakes import Request
 
 
@@ -103,7 +104,9 @@ def candidates(
         reach.old_graph,
         reach.named,
     )
-    additions = _additions(survey, reach.strategies)
+    sites = CallSites(history)
+    planned = _additions(survey, reach.strategies)
+    additions = (each for each in planned if not _repeats_another(each[0], sites))
     for addition, strategy in sorted(additions, key=lambda each: order[id(each[0].at.point)]):
         fault, (point, nth, request, _), column, also, state = addition
         place = len(faults)
@@ -126,8 +129,17 @@ def _call(request: events.Request, nth: int) -> Call:
     return Call(call_site(request), None if request.source else nth)
 
 
-def call_site(request: events.Request) -> Hashable:
-    return request.service, request.method, request.path, request.node, request.source
+def _repeats_another(addition: Addition, sites: CallSites) -> bool:
+    """A native client's reads cannot be ordered, and so no trial at one can be inferred.
+
+    They leave no trace, so one kill among those of a tool is enough.
+    """
+    point, fault = addition.at.point, addition.fault
+    if point.request not in sites.native_reads:
+        return False
+    if isinstance(fault, ProcessFault) and fault.ends_the_process:
+        return point.request not in sites.first_in_tool or point.at.edge != "received"
+    return isinstance(fault, RequestFault) and point.request not in sites.first_from_site
 
 
 def _arrivals(

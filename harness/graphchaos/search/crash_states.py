@@ -30,7 +30,8 @@ class State:
     """The numbers are digests of sets, so that the order in which things happened is left out."""
 
     shown: int  # Every event but a task's own: writes, requests, replies, outlets, faults, turns.
-    reads: int  # Those of requests that only read. They are not in `shown`.
+    reads: int  # Those of tasks' requests that only read. They are not in `shown`.
+    stray_reads: int  # The same for native code and background threads, whose order can vary.
     touched: int  # The stretches in which the agent did something that no event shows.
     tasks: int
     work: WorkDone
@@ -81,7 +82,8 @@ def course(history: History) -> int:
     for event in history:
         if not isinstance(event, events.Write):
             tally.add(event)
-    return tally.state.shown + tally.state.reads + tally.state.tasks
+    state = tally.state
+    return state.shown + state.reads + state.stray_reads + state.tasks
 
 
 def task_endings(history: History) -> int:
@@ -127,6 +129,7 @@ class _Tally:
         self.ended = ""  # The last task to have done so.
         self._saves_at_exit = mode == "exit"  # Its checkpoints hold other things than the others'.
         self._shown = self._reads = self._touched = self._tasks = self._touches = self._process = 0
+        self._stray_reads = 0
         self._work = WorkDone()
         self._running: dict[str, float] = {}
         self._requests: dict[int, Hashable] = {}  # Their ids depend on who won a race.
@@ -135,6 +138,7 @@ class _Tally:
         self._answers: set[int] = set()  # The requests that a model has answered.
         self._open: set[int] = set()
         self._readers: set[int] = set()  # The requests that only read.
+        self._strays: set[int] = set()  # Those of them that no task sent.
         self._pending: Counter[str] = Counter()  # By checkpoint, the digests of its writes.
         self._parents: set[str] = set()
         self._asked = self._processes = 0
@@ -142,7 +146,7 @@ class _Tally:
 
     @property
     def state(self) -> State:
-        digests = self._shown, self._reads, self._touched, self._tasks
+        digests = self._shown, self._reads, self._stray_reads, self._touched, self._tasks
         return State(*digests, self._work, self._process)
 
     def is_alone(self, point: events.PointReached) -> bool:
@@ -157,7 +161,12 @@ class _Tally:
             self._drop_unread_writes()
         if (what := self._what_it_leaves(event)) is not None:
             left = digest(event.type, event.process, event.turn, what)
-            if self._is_about_reading(event):
+            request = (
+                event.id if isinstance(event, events.Request) else getattr(event, "request", 0)
+            )
+            if request in self._strays and self._is_about_reading(event):
+                self._stray_reads += left
+            elif self._is_about_reading(event):
                 self._reads += left
             else:
                 self._shown += left
@@ -203,6 +212,7 @@ class _Tally:
                 self._open.add(event.id)
                 if event.only_reads:
                     self._readers.add(event.id)
+                    self._strays.update(() if event.task else [event.id])
                     reads = self._work.reads + Counter([event.service])
                     self._work = replace(self._work, reads=reads)
                 nth = self._sent[event.task, event.service]

@@ -37,6 +37,7 @@ from graphchaos.search.candidates import (
 from graphchaos.search.crash_states import digest
 from graphchaos.search.failures import save_smallest
 from graphchaos.search.pruning import Branch, Planned
+from graphchaos.search.repeats import AbsorbedFaults
 from graphchaos.search.settings import Search, healing
 
 
@@ -56,8 +57,10 @@ async def explore_scenarios(
 
     async def work() -> None:
         # Only now does a scenario that was worked out have its file.
+        agents = {each.name: each.worked_out_for or each.name for each in session.run.scenarios}
+        absorbed = {agent: AbsorbedFaults() for agent in agents.values()}
         explorers = [
-            _Explorer(session, scenario, search, reach, deadline)
+            _Explorer(session, scenario, search, reach, deadline, absorbed[agents[scenario.name]])
             for scenario, reach in zip(session.scenarios, reaches, strict=True)
         ]
         for index, scenario in enumerate(session.scenarios):
@@ -69,7 +72,13 @@ async def explore_scenarios(
 
 class _Explorer:
     def __init__(
-        self, session: Session, scenario: Scenario, search: Search, reach: Reach, deadline: float
+        self,
+        session: Session,
+        scenario: Scenario,
+        search: Search,
+        reach: Reach,
+        deadline: float,
+        absorbed: AbsorbedFaults,
     ) -> None:
         self._session = session
         self._scenario = scenario.thorough() if search.takes_all(scenario) else scenario
@@ -82,6 +91,8 @@ class _Explorer:
         self._barren: list[str] = []  # The modes in which no family found a place.
         self._exhaustive = search.exhaustive
         self._deeper: dict[Hashable, tuple[tuple[int, int], Branch]] = {}
+        self._absorbed = absorbed
+        self._histories: dict[str, History] = {}  # By mode, those that the plan was made from.
         self._scouted: dict[str, Judged] = {}
         self._order: dict[str, int] = {}  # Of the first trials, as they were planned.
 
@@ -152,6 +163,10 @@ class _Explorer:
             branch.candidates.extend(await self._from_the_old_graph(mode))
         if not branch.candidates:
             self._barren.append(mode)
+        self._histories[mode] = written.history
+        # Every shard must make the same plan, and a second fault is planned from each first one.
+        if not (self._exhaustive or session.options.shard or self._depth > 1):
+            branch.candidates[:] = self._absorbed.left_to_try(branch.candidates, written.history)
         # To go deeper takes each first trial's own history.
         pruned = self._prune(branch, run_all=self._depth > 1)
         *_, planned = await all_of([*map(self._scout, self._likeliest(branch)), pruned])
@@ -228,6 +243,7 @@ class _Explorer:
 
         async def attempt(group: list[Planned]) -> None:
             judged = await self._try(group[0], deepen=deepen)
+            self._note_absorbed(group[:1], judged)
             not_inferred.extend(self._infer_or_leave(group, judged))
             for other in await self._try_as_one(followers.pop(group[0].id, []), group[0], judged):
                 backlog.add(other)
@@ -275,6 +291,10 @@ class _Explorer:
             self._session.add(trial)
         return []
 
+    def _note_absorbed(self, planned: list[Planned], ran: Judged) -> None:
+        history = self._histories[planned[0].candidate.mode]
+        self._absorbed.note([each.candidate for each in planned], ran, history)
+
     def _inferred(self, planned: Planned, ran: Judged) -> Trial:
         mode, faults = planned.candidate.mode, planned.candidate.faults
         return self._session.engine.infer(ran.trial, self._scenario, mode, faults)
@@ -293,6 +313,7 @@ class _Explorer:
         together = await engine.trial(self._scenario, mode, faults, explored=True, keep=False)
         if not batches.were_all_retried([group[0] for group in groups], together, baseline):
             return groups
+        self._note_absorbed([group[0] for group in groups], together)
         for each in itertools.chain(*groups):
             trial = self._inferred(each, led)
             trial.tokens = None  # Each line sends its own number of them.

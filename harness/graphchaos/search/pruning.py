@@ -44,6 +44,7 @@ class Planned:
     task_endings: int | None = None
     resumed: Hashable = None  # Equal for those that differ only in what a resume then finds.
     batch: Hashable = None  # Equal for those that put one fault on reads from different lines.
+    counts_reads: bool = False  # Whether reads are a part of its state.
 
 
 def alone(scenario: Scenario, candidate: Candidate) -> Planned:
@@ -112,10 +113,11 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
         # What is touched can differ between machines, as a cache does.
         has_more_faults = len(each.candidate.faults) > 1
         scope = this_run if by_mode or has_more_faults else alike_runs
-        reads = (by_reads or has_more_faults) and state.reads
+        reads = (by_reads or has_more_faults) and (state.reads, state.stray_reads)
         steady = scope, state.shown, reads, by_tasks and state.tasks
         key = strike.strategy, strike.state, steady, state.touched
-        return Planned(each.id, each.candidate, key, crash_states.digest(steady), state)
+        share = crash_states.digest(steady)
+        return Planned(each.id, each.candidate, key, share, state, counts_reads=bool(reads))
 
     shares: dict[Hashable, int] = {}
     return list(map(grouped, planned))
@@ -208,6 +210,8 @@ def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
         return False
     found = crash_states.state_when_struck(history, trial.durability, strike.place)
     foreseen = planned.state or found
+    if planned.counts_reads and found.stray_reads != foreseen.stray_reads:
+        return False
     return (found.shown, found.reads) == (foreseen.shown, foreseen.reads)
 
 
@@ -231,7 +235,7 @@ def count_its_own_work(trial: Trial, own: State, ran: State) -> None:
 
     trial.node_runs = shifted(trial.node_runs, own.work.nodes, ran.work.nodes)
     trial.tool_runs = shifted(trial.tool_runs, own.work.tools, ran.work.tools)
-    if own.reads != ran.reads:
+    if (own.reads, own.stray_reads) != (ran.reads, ran.stray_reads):
         requests = shifted(trial.requests, own.work.reads, ran.work.reads)
         trial.requests, trial.tokens = dict.fromkeys(trial.requests, 0) | requests, None
     if trial.redone is not None and trial.redone_s is not None:

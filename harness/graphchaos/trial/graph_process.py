@@ -321,6 +321,7 @@ class GraphProcess(AgentProcess):
                 edges=survey.edges,
                 all_nodes=survey.all_nodes,
                 tools=survey.tools,
+                tool_nodes=survey.tool_nodes,
             )
         elif self._stock:
             is_a_guess = self._resources.spec.observer is not None

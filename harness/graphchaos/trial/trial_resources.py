@@ -159,8 +159,7 @@ class TrialResources:
         """The templates for a process, and how much it may find loaded."""
         is_alone = self.spec.debugger or template_plan.needs_its_own_import(job, self.thread)
         is_alone = is_alone or job.entry == "script"  # To import a script is to run it.
-        # An import reads the calendar too.
-        most: Most = "nothing" if job.shift_s else "libraries" if is_alone else "agent"
+        most: Most = "libraries" if is_alone else "agent"
         if job.graph not in self._stocks:
             own = {
                 name
@@ -173,7 +172,10 @@ class TrialResources:
             stock = self._stack.enter_context(self.shared.launcher.stock(self.recipe, plan, most))
             self._stocks[job.graph] = stock
             self._shared_folders |= stock.shares_folders
-        return self._stocks[job.graph], most
+        stock = self._stocks[job.graph]
+        if job.shift_s:  # An import reads the calendar too.
+            most = "libraries" if is_alone or stock.has_libraries_alone else "nothing"
+        return stock, most
 
     def check_templates(self) -> None:
         """Raises `BeginAgain` if what the trial shared with others has made a difference to it."""

@@ -11,7 +11,7 @@ from graphchaos.formats.protocol import BreakpointSkipped, Job, LoadFailed, Stal
 from graphchaos.worker.base import clock, patches
 from graphchaos.worker.confinement import entering, seal_patches
 from graphchaos.worker.order import waits
-from graphchaos.worker.probes import durations
+from graphchaos.worker.probes import durations, passwords
 from graphchaos.worker.probes.sockets import ChannelReporter, RequestFollower
 from graphchaos.worker.startup import preload
 from graphchaos.worker.state import WorkerState
@@ -29,6 +29,7 @@ def patch_python(worker: WorkerState, *, fast: bool) -> None:
 
     if fast:
         clock.make_fast()
+        worker.when_imported("bcrypt", passwords.hash_quickly)
     waits.install(worker.scheduler, worker.progress)
     worker.leftovers.install()
     seal_patches.install(worker.seal)

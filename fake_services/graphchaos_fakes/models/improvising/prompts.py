@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -36,8 +37,10 @@ _SIGNAL = re.compile(
 _LABEL = re.compile(r"^[ \t]*[-*] ([a-z_]{2,30}) ?[:\uff1a]", re.MULTILINE)
 _LISTS = re.compile(r"\b(list|array)\b", re.IGNORECASE)
 _MOST_OPENINGS, _REACH = 50, 600
+_remembered = functools.lru_cache(maxsize=256)  # Each trial sends the same long prompts.
 
 
+@_remembered
 def json_asked_for(prompt: str) -> Json | None:
     mention = _WANTS_JSON.search(prompt)
     if not mention:
@@ -58,6 +61,7 @@ def json_asked_for(prompt: str) -> Json | None:
     return item or None
 
 
+@_remembered
 def word_asked_for(prompt: str) -> Json | None:
     for ask in _ASKS.finditer(prompt):
         sentence = re.split(r"(?<=[a-z'\"])[.?!]\s", prompt[ask.start() :][:_REACH])[0]
@@ -72,6 +76,7 @@ def word_asked_for(prompt: str) -> Json | None:
     return {"enum": signals} if len(signals) > 1 else None
 
 
+@_remembered
 def closing_signal(prompt: str) -> str | None:
     """The word in "when you are done, say FINAL ANSWER"."""
     return found[1] if (found := _SIGNAL.search(prompt)) else None

@@ -47,8 +47,11 @@ def _what_the_user_says(
     return found
 
 
+def is_a_reply(draft: Draft, place: Place) -> bool:
+    return place[0] in range(1, len(draft.routes) + 1)
+
+
 def is_only_a_librarys(draft: Draft, seen: Observation, place: Place) -> bool:
     """A part of a reply that a client looks at, and the agent's own code does not."""
     is_agents = {own for where, own in seen.notes["user"] if where == place}
-    is_a_reply = place[0] in range(1, len(draft.routes) + 1)
-    return is_a_reply and is_agents == {False} and bool(seen.lines)
+    return is_a_reply(draft, place) and is_agents == {False} and bool(seen.lines)

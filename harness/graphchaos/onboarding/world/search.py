@@ -15,7 +15,7 @@ from typing import Any
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.onboarding.world import code, lessons, variables
-from graphchaos.onboarding.world.alternatives import alternatives, is_only_a_librarys
+from graphchaos.onboarding.world.alternatives import alternatives, is_a_reply, is_only_a_librarys
 from graphchaos.onboarding.world.draft import SAYS, Draft
 from graphchaos.onboarding.world.features import features
 from graphchaos.onboarding.world.gaps import gaps
@@ -243,24 +243,28 @@ class _Search:
         return {("node", name) for graph in graphs for name in graph.all_nodes if "__" not in name}
 
     def _lacks_something(self) -> bool:
-        return self._lacks(self._tools("returned"))
+        return self._lacks(self._nodes() | self._tools("returned"))
 
-    def _may_lead_on(self, start: Observation) -> bool:
+    def _may_lead_on(self, start: Observation, place: Place) -> bool:
         """A tool that has only failed is no reason to vary a run that does not call it."""
         called = {("returned", each.tool) for each in start.history.of(events.ToolStarted)}
-        return self._lacks(self._tools("started") | (self._tools("returned") & called))
+        wanted = self._nodes() | (self._tools("returned") & called)
+        if not is_a_reply(self._draft, place):
+            return self._lacks(wanted | self._tools("started"))
+        # It is the model that calls a tool, and a made-up one pays no heed to a service's reply.
+        graphs = (each.graph for each in self._tried if each.graph)
+        return self._lacks(wanted - {("node", name) for each in graphs for name in each.tool_nodes})
 
-    def _tools(self, how: str) -> set[tuple[str, str]]:
+    def _tools(self, how: str) -> set[Hashable]:
         names = {name for each in self._tried if each.graph for name in each.graph.tools}
         return {(how, name) for name in names - self._draft.refused_tools.keys()}
 
-    def _lacks(self, more: set[tuple[str, str]]) -> bool:
-        """Whether the runs that ended have missed a node, a line that acts, or one of `more`."""
+    def _lacks(self, wanted: set[Hashable]) -> bool:
+        """Whether the runs that ended have missed one of those, or a line that acts."""
         ended = [each for each in self._tried if not each.obstacle]
         reached = set[Hashable]().union(*(each.features for each in ended))
         lines = set[code.Line]().union(*(each.lines for each in ended))
-        wanted = {"ends", *self._nodes(), *more}
-        return not wanted <= reached or not code.acts(self._root, lines).keys() <= lines
+        return not {"ends", *wanted} <= reached or not code.acts(self._root, lines).keys() <= lines
 
     async def _try_variants(self, start: Observation) -> list[Observation]:
         """Variant 1 is the one with two calls in a reply, so it is always tried."""
@@ -314,7 +318,7 @@ class _Search:
         is_a_last_resort = place[0] == "unused" or place == SAYS or MESSAGE in repr(value)
         is_a_librarys = is_only_a_librarys(self._draft, start, place)
         tries = done[place, repr(value)]
-        if (tries or is_a_last_resort or is_a_librarys) and not self._may_lead_on(start):
+        if (tries or is_a_last_resort or is_a_librarys) and not self._may_lead_on(start, place):
             return None
         # One condition may need several parts of the same data to change.
         most_tries = 1 if is_a_librarys else 2

@@ -33,7 +33,8 @@ from graphchaos.worker.state import WorkerState
 
 _CHANGES = ("remove", "rmdir", "rename", "link", "symlink", "truncate", "chmod", "chown", "utime")
 _PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork")
-_LISTERS = (*INQUIRERS, "urllib.request")  # These list the variables, and keep none of ours.
+# These list the variables, and use none of ours.
+_LISTERS = (*INQUIRERS, "urllib.request", "wsgiref.handlers")
 _NO_DATA = ("/proc/", "/sys/", "/dev/", os.path.dirname(os.__file__) + os.sep)
 _SURVIVES_A_FORK = ("jemalloc",)  # The names of native threads.
 _SHORT_WAIT_S = 0.2

@@ -121,6 +121,7 @@ TABLE: dict[str, tuple[Row, ...]] = {
         ("tiktoken_ext.openai_public", "load_tiktoken_bpe ENCODING_CONSTRUCTORS", _TOKENS),
         ("tiktoken_ext.openai_public", "data_gym_to_mergeable_bpe_ranks", _TOKENS),
     ),
+    "bcrypt": (("bcrypt", "gensalt", "hash passwords quickly"),),
     "google.auth": (("google.auth", "default", "give it made-up credentials"),),
     "langchain_openai": (
         ("langchain_openai:AzureOpenAIEmbeddings", "__init__", "start it beside the fake model"),

@@ -17,9 +17,15 @@ from graphchaos.worker.state import WorkerState
 
 def shape(graph: Any) -> Surveyed:
     nodes = dict(_nodes(graph, "", ()))
-    held = (part for node in nodes.values() for part in _parts(node.bound))
-    tools = sorted({name for part in held for name in getattr(part, "tools_by_name", ())})
-    survey = Surveyed(nodes=list(graph.nodes), all_nodes=list(nodes), tools=tools)
+    held = [
+        (name, tool)
+        for name, node in nodes.items()
+        for part in _parts(node.bound)
+        for tool in getattr(part, "tools_by_name", ())
+    ]
+    survey = Surveyed(nodes=list(graph.nodes), all_nodes=list(nodes))
+    survey.tools = sorted({tool for _, tool in held})
+    survey.tool_nodes = sorted({name for name, _ in held})
     try:
         drawn = graph.get_graph()
     except Exception:  # Drawing runs the user's reducers on empty values.
@@ -33,7 +39,8 @@ def together(shapes: list[Surveyed]) -> Surveyed:
     """The nodes and tools of all the graphs that an entry runs, with the first one's drawing."""
     nodes = dict.fromkeys(name for each in shapes for name in each.all_nodes)
     tools = sorted({name for each in shapes for name in each.tools})
-    return dataclasses.replace(shapes[0], all_nodes=list(nodes), tools=tools)
+    holders = sorted({name for each in shapes for name in each.tool_nodes})
+    return dataclasses.replace(shapes[0], all_nodes=list(nodes), tools=tools, tool_nodes=holders)
 
 
 def _nodes(graph: Any, prefix: str, outer: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:

@@ -15,7 +15,7 @@ from typing import Any
 from graphchaos.formats.confines import INQUIRERS, is_bytecode, is_within, plain_command
 from graphchaos.formats.protocol import Job
 from graphchaos.history.events import Doubt, Outlet
-from graphchaos.worker.base import patches
+from graphchaos.worker.base import patches, stacks
 from graphchaos.worker.base.context import innermost_line, is_installed
 from graphchaos.worker.confinement import file_calls, logs
 from graphchaos.worker.probes import commits, origins
@@ -90,6 +90,7 @@ class UnwatchedWrites:
         self._temp = os.path.realpath(job.env.get("TMPDIR", "/tmp"))
         self._hidden = os.path.realpath(job.env.get("HOME", "/")).rstrip("/") + "/."
         self._is_confined = job.confines is not None
+        self._lookups = job.confines and job.confines.lookups
         self.program_line: str | None = None
 
     def _audit_hook(self) -> Callable[[str, tuple[Any, ...]], None]:
@@ -151,8 +152,10 @@ class UnwatchedWrites:
             self._throwaway.add(name)
 
     def _on_file(self, path: Any, dir_fd: int | None, how: str, *, is_new: bool = False) -> None:
+        if logs.is_a_handlers_doing():
+            return
         self._touch(path)
-        if self._is_confined or not self._worker.progress.running or logs.is_a_handlers_doing():
+        if self._is_confined or not self._worker.progress.running:
             return
         name = file_calls.name_of(path, dir_fd, follow=False)
         if not (subject := self.subject(name)) or (how == "removed" and not _exists(name)):
@@ -190,7 +193,8 @@ class UnwatchedWrites:
 
     def _touch(self, path: Any) -> None:
         """A lock or a cache is no effect, but it is a part of what a crash leaves."""
-        self._worker.progress.touches += "__pycache__" not in str(path) and path != os.devnull
+        is_ours = "__pycache__" in str(path) or path in (os.devnull, self._lookups)
+        self._worker.progress.touches += not (is_ours or _is_finding_the_temp_folder())
 
     def line_of(self, frame: FrameType | None) -> str | None:
         """Returns the user's innermost line there or, with no frame, the one that ran a program."""
@@ -199,6 +203,12 @@ class UnwatchedWrites:
                 (task.source for task in self._worker.progress.running.copy()), None
             )
         return innermost_line(frame)
+
+
+def _is_finding_the_temp_folder() -> bool:
+    """Python does that by making a file there, and removing it at once."""
+    frames = stacks.of_thread(sys._getframe())
+    return any(frame.f_code.co_name == "_get_default_tempdir" for frame in frames)
 
 
 def _exists(name: str | None) -> bool:
