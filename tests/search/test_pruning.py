@@ -139,9 +139,9 @@ def test_only_a_run_that_proved_something_in_the_foreseen_state_stands_for_other
     unsure = judged.trial.model_copy(update={"verdict": "inconclusive", "reasons": ["why"]})
     end = found["node:work:end"]
     elsewhere = replace(end, state=found["node:after:end"].state)
-    assert pruning.stands_for_its_group(end, judged)
-    assert not pruning.stands_for_its_group(end, Judged(unsure, judged.history))
-    assert not pruning.stands_for_its_group(elsewhere, judged)
+    assert pruning.stands_for_its_group([end], judged)
+    assert not pruning.stands_for_its_group([end], Judged(unsure, judged.history))
+    assert not pruning.stands_for_its_group([elsewhere], judged)
 
 
 def asks(lab, path="/chat/completions", **body):

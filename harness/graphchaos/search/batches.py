@@ -40,7 +40,7 @@ def faults_for(groups: Sequence[Group]) -> list[Fault]:
 def were_all_retried(trials: Sequence[Planned], judged: Judged, baseline: History) -> bool:
     """Whether a run with their faults shows one more request for each, and nothing else."""
     history = judged.history
-    if history is None or not pruning.stands_for_its_group(trials[0], judged):
+    if history is None or not pruning.stands_for_its_group(trials, judged):
         return False
     sites = {request.id: call_site(request) for request in history.of(events.Request)}
     struck = Counter(sites.get(fired.request or 0) for fired in history.of(events.FaultFired))

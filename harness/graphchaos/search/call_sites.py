@@ -9,13 +9,16 @@ from graphchaos.history.log import History
 
 
 class CallSites:
-    """Native code names no node or line, so it is known by the node and tool that started last."""
+    """A *stray* read is sent by native code or a library's own thread, and names no line.
+
+    One from native code is known by the node and the tool that started last.
+    """
 
     def __init__(self, history: History) -> None:
         self._sites: dict[int | None, Hashable] = {}
-        self.native_reads: set[int] = set()
-        self.first_from_site: set[int] = set()  # Of those reads.
-        self.first_in_tool: set[int] = set()  # Or in a node, where it runs no tool.
+        self.stray_reads: set[int] = set()
+        self.first_from_site: set[int] = set()  # Of those.
+        self.first_in_tool: set[int] = set()  # Of the native ones. Or in a node that runs no tool.
         seen: set[Hashable] = set()
         node, tool, is_first = None, None, True
         for event in history:
@@ -23,16 +26,18 @@ class CallSites:
                 node, tool, is_first = event.node, None, True
             elif isinstance(event, events.ToolStarted):
                 tool, is_first = event.tool, True
-            elif isinstance(event, events.Request):
-                site = (
-                    (event.service, event.route, node, tool) if event.external else call_site(event)
-                )
-                self._sites[event.id] = site
-                if event.external and event.only_reads and node:
-                    self.native_reads.add(event.id)
-                    self.first_from_site.update(() if site in seen else [event.id])
-                    self.first_in_tool.update([event.id] if is_first else ())
+            if not isinstance(event, events.Request):
+                continue
+            is_stray = bool(node) and not (event.task or event.source)
+            place = event.service, event.route, event.external and (node, tool)
+            site = self._sites[event.id] = place if is_stray else call_site(event)
+            if is_stray and event.only_reads:
+                self.stray_reads.add(event.id)
+                if site not in seen:
                     seen.add(site)
+                    self.first_from_site.add(event.id)
+                if is_first and event.external:
+                    self.first_in_tool.add(event.id)
                     is_first = False
 
     def of(self, request: int | None) -> Hashable:

@@ -130,12 +130,12 @@ def _call(request: events.Request, nth: int) -> Call:
 
 
 def _repeats_another(addition: Addition, sites: CallSites) -> bool:
-    """A native client's reads cannot be ordered, and so no trial at one can be inferred.
+    """Stray reads come in no fixed order, and so no trial at one can be inferred.
 
     They leave no trace, so one kill among those of a tool is enough.
     """
     point, fault = addition.at.point, addition.fault
-    if point.request not in sites.native_reads:
+    if point.request not in sites.stray_reads:
         return False
     if isinstance(fault, ProcessFault) and fault.ends_the_process:
         return point.request not in sites.first_in_tool or point.at.edge != "received"

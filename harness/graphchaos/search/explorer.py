@@ -280,7 +280,7 @@ class _Explorer:
     def _infer_or_leave(self, group: list[Planned], judged: Judged) -> list[Planned]:
         """The first of the group has run. Returns the others, if they cannot be inferred."""
         first, *others = group
-        if others and not pruning.stands_for_its_group(first, judged):
+        if others and not pruning.stands_for_its_group(group, judged):
             return pruning.left_over(others, judged.trial)
         for each in others:
             trial = self._inferred(each, judged)

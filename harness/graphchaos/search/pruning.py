@@ -194,8 +194,9 @@ def _work_done(planned: Planned) -> tuple[int, int]:
     return work.finished, work.reads.total()
 
 
-def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
-    """Only if it proved something, in time, and went as was foreseen."""
+def stands_for_its_group(group: Sequence[Planned], judged: Judged) -> bool:
+    """Only if the first proved something, in time, and went as was foreseen."""
+    planned, *others = group
     trial, history, strike = judged.trial, judged.history, planned.candidate.strikes
     if history is None or trial.doubts or not is_decided(trial):
         return False
@@ -206,7 +207,8 @@ def stands_for_its_group(planned: Planned, judged: Judged) -> bool:
         endings = crash_states.task_endings(history)
         return _is_unharmed(trial) and planned.task_endings in (None, endings)
     # A recovery that meets more trouble depends on its mode.
-    if any(end.error for end in history.of(events.TurnEnded)[:-1]):
+    has_other_modes = any(each.candidate.mode != planned.candidate.mode for each in others)
+    if has_other_modes and any(end.error for end in history.of(events.TurnEnded)[:-1]):
         return False
     found = crash_states.state_when_struck(history, trial.durability, strike.place)
     foreseen = planned.state or found

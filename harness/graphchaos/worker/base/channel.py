@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from graphchaos.formats.points import Point
-from graphchaos.formats.protocol import Prompt, Reached, Ruling, frame, unframe
+from graphchaos.formats.protocol import Idle, Prompt, Reached, Ruling, frame, unframe
 from graphchaos.history.events import Event
 from graphchaos.worker.base import clock
 
@@ -27,6 +27,7 @@ class Channel:
     def __init__(self) -> None:
         self.process = 0
         self.turn = 0
+        self.news_at = 0.0  # When it last sent anything but word that the process is idle.
         self._fd: int | None = None
         self._inbox = bytearray()
         self._outbox: list[bytes] = []
@@ -68,6 +69,7 @@ class Channel:
 
     def send(self, message: object, *, flush: bool = True) -> None:
         if self._fd is not None:
+            self.news_at = self.news_at if isinstance(message, Idle) else clock.now()
             self._outbox.append(frame(message))
             if flush:
                 self.flush()

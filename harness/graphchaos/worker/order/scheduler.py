@@ -27,6 +27,7 @@ from graphchaos.formats.protocol import Idle, Leftover, Waiting
 from graphchaos.worker.base import clock
 from graphchaos.worker.base.channel import Channel
 from graphchaos.worker.base.child_exits import has_a_child
+from graphchaos.worker.order import pollers
 from graphchaos.worker.order.connections import Connections
 from graphchaos.worker.order.holds import Hold, ThreadHold
 from graphchaos.worker.order.parking import Wait
@@ -137,6 +138,7 @@ class Scheduler:
         known = self.active and thread in self._threads
         try:
             if known:
+                wait.slack_s = pollers.slack_s(thread, wait, self._channel.news_at)
                 with self.lock:
                     self._threads[thread] = wait
                     self._overlooked.discard(thread)
@@ -263,7 +265,7 @@ class Scheduler:
         return None if any(wait.over(now) for wait in waits) else waits
 
     def _report_idle(self, waits: list[Wait], calls: dict[int, int], *, opaque: bool) -> None:
-        timer = min((wait.deadline for wait in waits), default=math.inf)
+        timer = min((wait.deadline + wait.slack_s for wait in waits), default=math.inf)
         sleeper = self._next_sleeper()
         self._channel.send(
             Idle(
