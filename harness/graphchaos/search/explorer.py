@@ -310,7 +310,8 @@ class _Explorer:
         if not (baseline and batches.were_all_retried([leader], led, baseline)):
             return groups
         faults = batches.faults_for(groups)
-        together = await engine.trial(self._scenario, mode, faults, explored=True, keep=False)
+        scenario = self._under(leader.candidate)
+        together = await engine.trial(scenario, mode, faults, explored=True, keep=False)
         if not batches.were_all_retried([group[0] for group in groups], together, baseline):
             return groups
         self._note_absorbed([group[0] for group in groups], together)

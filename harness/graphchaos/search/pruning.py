@@ -78,18 +78,18 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
 
     def across_modes(each: Planned) -> Planned:
         fault, *more = each.candidate.faults
-        if more or each.candidate.heals or by_tasks or _sees_more(fault):
-            return each
-        if not isinstance(fault, RequestFault):
+        if more or by_tasks or _sees_more(fault) or not isinstance(fault, RequestFault):
             return each
         # In a loop, the same code meets the same fault.
         call = each.candidate.call
         fault = fault.model_copy(update={"nth": 1}) if call else fault
         key = trial_id(scenario.name, "", [fault]), call, alike_runs
+        batch = call and not fault.extra_time_s and (key[0], alike_runs)
+        if each.candidate.heals:  # It is planned once for each line, and in one mode.
+            return replace(each, task_endings=endings, batch=batch)
         is_alone = id(each.candidate.at) in unaccompanied
         resumed = key, is_alone or trial_id(scenario.name, "", each.candidate.faults)
         share = crash_states.digest(key)
-        batch = call and (key[0], alike_runs)
         return Planned(each.id, each.candidate, key, share, None, endings, call and resumed, batch)
 
     def beside_others(each: Planned, strike: Strike) -> Planned:
