@@ -416,6 +416,18 @@ def test_the_values_that_only_a_library_compares_are_not_tried_when_all_is_reach
     assert found.runs < 12
 
 
+def test_a_tool_that_no_model_is_offered_is_no_reason_to_vary_a_reply(lab, world):
+    lab.write("site-packages/shop_client.py", CLIENT)
+    lab.write("chaos.yaml", f"env: {{PYTHONPATH: {lab.root / 'site-packages'}}}")
+    unused = """
+from langgraph.prebuilt import ToolNode
+builder = StateGraph(MessagesState).add_node(work).add_node("tools", ToolNode([restock]))
+graph = builder.add_edge(START, "work").compile()
+"""
+    found = world(CHAT.rpartition("graph = ")[0] + unused, f"{TWO_WAYS}def restock(): 'Restocks.'")
+    assert not found.reached_every_node and found.runs < 12
+
+
 def test_values_that_lead_nowhere_are_given_up_and_the_effect_is_a_gap(world):
     source = """
         def work(state):

@@ -1,3 +1,6 @@
+import asyncio
+import math
+
 from graphchaos.faults.kill import Kill
 from graphchaos.faults.status import Status
 from graphchaos.search.backlog import Backlog, likeliest_first
@@ -42,3 +45,17 @@ def test_a_request_with_an_effect_fails_before_those_far_from_one():
     assert [group[0].id for group in likeliest_first(groups)] == [
         *("near", "payments", "model", "far")
     ]
+
+
+async def test_what_the_last_trial_adds_is_run_side_by_side():
+    backlog, together = backlog_of(kill("leader")), asyncio.Barrier(3)
+
+    async def attempt(group):
+        if group[0].id != "leader":
+            return await together.wait()
+        await asyncio.sleep(0)  # The other lanes find nothing to take.
+        for name in "abc":
+            backlog.add(kill(name))
+
+    await asyncio.wait_for(backlog.work_off(attempt, 3, math.inf), 30)
+    assert list(backlog) == []

@@ -90,3 +90,18 @@ def test_one_run_can_stand_for_requests_from_no_known_line(project, careless, ru
     sent = sorted(trial["requests"]["payments"] for trial in ran.faulted)
     assert sent == ([5] * 2 + [6] * 8 if careless else [6] * 10)
     assert sum(not trial["same_as"] for trial in ran.faulted) == run
+
+
+def test_torn_replies_are_tried_in_one_run_too(project):
+    patient = """
+    def get(url):
+        try:
+            return httpx.get(url)
+        except httpx.TransportError:
+            return httpx.Response(502)
+    """
+    project.write("agent.py", AGENT.format("", "").replace("httpx.get(", "get(") + patient)
+    scenario = project.write("s.yaml", "graph: agent.py:graph\nservices: payments")
+    trials = project.chaos("explore", scenario, "--only=corrupt", "--durability=sync").faulted
+    assert [trial["verdict"] for trial in trials] == ["pass"] * 5
+    assert sum(not trial["same_as"] for trial in trials) == 1

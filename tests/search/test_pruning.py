@@ -77,6 +77,26 @@ def test_work_that_may_matter_parts_a_start_from_its_end(lab, body, keys):
 
 
 @pytest.mark.parametrize(
+    "body",
+    [
+        "logging.getLogger('daily').error('begun')",
+        "tempfile.gettempdir()",
+        "socket.getaddrinfo('localhost', 80)",
+    ],
+)
+def test_a_log_and_pythons_own_files_do_not_part_a_start_from_its_end(lab, body):
+    top = """
+        import logging, socket, tempfile
+        class Daily(logging.Handler):
+            def emit(self, record):
+                with open("today.log", "a") as file:
+                    file.write(record.msg)
+        logging.getLogger("daily").addHandler(Daily())
+    """
+    assert any(WORK.issubset(group) for group in groups(lab, one_node(lab, body, top=top)))
+
+
+@pytest.mark.parametrize(
     ("channel", "alike"), [("list", True), ("Annotated[list, DeltaChannel(extend)]", False)]
 )
 def test_pending_writes_count_for_as_long_as_a_resume_would_read_them(lab, channel, alike):

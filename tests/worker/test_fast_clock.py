@@ -2,6 +2,7 @@ import socketserver
 import threading
 import time
 
+import bcrypt
 import pytest
 
 from graphchaos.history.events import Effect
@@ -126,22 +127,61 @@ def test_time_does_not_jump_over_a_streamed_reply_from_an_allowed_address(lab):
     assert states(judged) == [{"out": "ab"}]
 
 
-@pytest.mark.parametrize("clock", ["real", "fast"])
-def test_a_measured_duration_varies_even_where_it_rounds_to_nothing(lab, clock):
-    body = """
-        first, last = time.perf_counter(), time.perf_counter()
+@pytest.mark.parametrize(
+    ("clock", "read"), [("real", "time.perf_counter"), ("fast", "time.time"), ("real", "now")]
+)
+def test_a_measured_duration_varies_even_where_it_rounds_to_nothing(lab, clock, read):
+    body = f"""
+        first, last = {read}(), {read}()
         is_redone = os.path.exists("begun")
         took = 0.5 if is_redone else round(last - first, 2)
         open("begun", "w").close()
-        httpx.post(os.environ["DESK_URL"] + "/steps", json={"took": took, "step": "work"})
+        httpx.post(os.environ["DESK_URL"] + "/steps", json=dict(took=took, step="work"))
     """
     scenario = f"""
 services: {{desk: {{kind: http, routes: {{path: /steps, effect: true}}}}}}
 clock: {clock}
 faults: {{type: kill, at: 'desk:received'}}
 """
-    judged = lab.one(one_node(lab, body, top="import httpx") + scenario)
+    judged = lab.one(
+        one_node(lab, body, top="import httpx; from time import time as now") + scenario
+    )
     assert [
         e.identity["body"]["took"] for e in judged.history.of(Effect) if e.service == "desk"
     ] == [0.5]
     assert judged.trial.verdict == "pass"
+
+
+POLLER = """
+import threading, time
+rounds = []
+
+def poll():
+    while True:
+        rounds.append(time.sleep(1))
+
+start = lambda: threading.Thread(target=poll, daemon=True).start()
+"""
+
+
+@pytest.mark.parametrize(
+    ("folder", "rounds"), [("site-packages", range(4, 50)), ("own", range(295, 305))]
+)
+def test_only_a_librarys_idle_poller_may_miss_rounds(lab, folder, rounds):
+    lab.write(f"{folder}/poller.py", POLLER)
+    body = "poller.start(); time.sleep(300); return {'out': len(poller.rounds)}"
+    top = f"sys.path.append({str(lab.root / folder)!r}); import poller"
+    judged = lab.one(one_node(lab, body, top=top) + FAST)
+    assert states(judged)[0]["out"] in rounds
+
+
+@pytest.mark.parametrize(("clock", "cost"), [("fast", "04"), ("real", "06")])
+def test_a_password_is_hashed_cheaply_and_a_saved_hash_still_fits(lab, clock, cost):
+    saved = bcrypt.hashpw(b"old", bcrypt.gensalt(5))
+    body = f"""
+        new = bcrypt.hashpw(b"new", bcrypt.gensalt(rounds=6))
+        tries = (b"new", new), (b"old", {saved!r}), (b"old", new)
+        return dict(out=[new.decode().split("$")[2], *(bcrypt.checkpw(*each) for each in tries)])
+    """
+    judged = lab.one(one_node(lab, body, top="import bcrypt") + f"clock: {clock}")
+    assert states(judged)[0]["out"] == [cost, True, True, False]

@@ -78,18 +78,16 @@ def _hang(evidence: Evidence, end: events.TrialEnded) -> Finding:
     limit = words.seconds(evidence.scenario.timeout)
     expected = f"the run ends within {limit}"
     if diagnosed := _diagnosis(evidence, end):
-        fired, (fix, cause) = diagnosed
+        fired, (fix, cause, model_code) = diagnosed
         struck = evidence.requests.get(fired.request or 0)
         message = f"the run had not ended after {limit}" + (cause and f"; {cause}")
         proof = [struck, fired, end]
         is_a_model = struck and evidence.services[struck.service].is_model
-        replies = (r for r in evidence.history.of(events.Response) if r.request == fired.request)
-        has_stalled = any(reply.spoiled == "stall_stream" for reply in replies)
         return evidence.finding(
             message,
             expected=expected,
             title=_NEVER_ENDS,
-            code="no_stream_deadline" if is_a_model and has_stalled else "",
+            code=model_code if is_a_model else "",
             why=cause,
             fix=fix,
             proof=proof,
@@ -165,7 +163,7 @@ def _exception(evidence: Evidence, end: events.TurnEnded) -> Finding:
     elif key := _unset_key(evidence, error):
         fix = f"If the caller is to supply `{key}`, add it to the scenario's `input`."
     elif diagnosed := _diagnosis(evidence, end):
-        fix, cause = diagnosed[1]
+        fix, cause, _ = diagnosed[1]
         error += cause and f"; {cause}"
     elif blamed:
         fix = _fix_for_request(evidence, blamed)

@@ -101,6 +101,7 @@ class Corrupt(RequestFault):
             "raise the scenario's `timeout` above it.",
             f"the stream from {self.service} stalled, and its client had been reading keep-alive "
             f"bytes for {words.seconds(end.t - fired.t)}",
+            "no_stream_deadline",
         )
 
 

@@ -33,7 +33,12 @@ class Hang(RequestFault):
 @strategy(heals=True)
 def hang(survey: Survey) -> Iterator[Addition]:
     """One request from each line is never answered, unless native code or a program sends it."""
-    if survey.is_first_mode and survey.scenario.target:
-        for arrival, request in survey.call_sites:
-            if not request.external:  # Its timeout keeps real time, and could not be outwaited.
-                yield Addition(Hang(type="hang", **arrival.this_request), arrival)
+    sites = survey.call_sites if survey.is_first_mode and survey.scenario.target else []
+    for arrival, request in sites:
+        if not request.external:
+            yield Addition(Hang(type="hang", **arrival.this_request), arrival)
+    if untested := sorted({request.service for _, request in sites if request.external}):
+        survey.warn(
+            f"We could not test whether the calls to {', '.join(untested)} have a timeout, because "
+            "native code or a program sends them, and keeps real time."
+        )

@@ -54,6 +54,7 @@ class Diagnosis(NamedTuple):
 
     fix: str
     cause: str = ""  # Ends a finding's message.
+    model_code: str = ""  # The finding's code, if it was a model's call that the fault struck.
 
 
 class Fault(Spec):

@@ -66,6 +66,7 @@ class Survey:
     scenario: Any = None
     old_graph: str | None = None  # A strategy that reads `--from` is handed this graph's history.
     named: frozenset[str] = frozenset()  # The families that the user asked for by name.
+    warn: Callable[[str], None] = lambda _: None  # Tells the user what a family cannot test.
 
     @property
     def is_first_mode(self) -> bool:

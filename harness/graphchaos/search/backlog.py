@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
+import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 from graphchaos.plugin.faults import ServiceFault
+from graphchaos.runs.background import all_of
 from graphchaos.search.pruning import Planned
 
 _BESIDE_AN_EFFECT = 3  # In points.
@@ -47,6 +50,27 @@ class Backlog:
         queue = self._waiting if prefers_waiting else self._busy
         queue = queue or self._waiting or self._busy
         return queue.popleft() if queue else None
+
+    async def work_off(
+        self, attempt: Callable[[list[Planned]], Awaitable[None]], lanes: int, deadline: float
+    ) -> None:
+        """An attempt may add more, so a lane that finds nothing waits for the others to end."""
+        under_way, ended = 0, asyncio.Condition()
+
+        async def work(lane: int) -> None:
+            nonlocal under_way
+            while time.monotonic() < deadline and (under_way or self._waiting or self._busy):
+                if group := self.take(lane):
+                    under_way += 1
+                    await attempt(group)
+                    under_way -= 1
+                async with ended:
+                    if group:
+                        ended.notify_all()
+                    elif under_way:
+                        await ended.wait()
+
+        await all_of(map(work, range(lanes)))
 
     def __iter__(self) -> Iterator[Planned]:
         return itertools.chain(*self._busy, *self._waiting)

@@ -17,9 +17,7 @@ class CallSites:
     def __init__(self, history: History) -> None:
         self._sites: dict[int | None, Hashable] = {}
         self.stray_reads: set[int] = set()
-        self.first_from_site: set[int] = set()  # Of those.
         self.first_in_tool: set[int] = set()  # Of the native ones. Or in a node that runs no tool.
-        seen: set[Hashable] = set()
         node, tool, is_first = None, None, True
         for event in history:
             if isinstance(event, events.NodeStarted):
@@ -30,15 +28,15 @@ class CallSites:
                 continue
             is_stray = bool(node) and not (event.task or event.source)
             place = event.service, event.route, event.external and (node, tool)
-            site = self._sites[event.id] = place if is_stray else call_site(event)
+            self._sites[event.id] = place if is_stray else call_site(event)
             if is_stray and event.only_reads:
                 self.stray_reads.add(event.id)
-                if site not in seen:
-                    seen.add(site)
-                    self.first_from_site.add(event.id)
                 if is_first and event.external:
                     self.first_in_tool.add(event.id)
                     is_first = False
+
+    def count(self, site: Hashable) -> int:
+        return sum(each == site for each in self._sites.values())
 
     def of(self, request: int | None) -> Hashable:
         return self._sites.get(request)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import bisect
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphchaos.formats import points
 from graphchaos.history import events
 from graphchaos.history.log import History, arrivals_at
-from graphchaos.plugin.faults import Fault, ProcessFault, RequestFault, selects
+from graphchaos.plugin.faults import Fault, ProcessFault, selects
 from graphchaos.plugin.registry import mishap
 from graphchaos.plugin.strategies import Addition, Arrival, Strategy, Survey
 from graphchaos.scenario import Scenario
@@ -33,6 +33,7 @@ class Call(NamedTuple):
 
     site: Hashable
     nth: int | None  # With no known line, as in a library's node, each may have another sender.
+    stray_site: Hashable = None  # For a stray read, what is known of its sender.
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,7 @@ class Reach:
     old_graph: str | None = None
     on_the_old_graph: tuple[Strategy, ...] = ()  # These are not among `strategies`.
     named: frozenset[str] = frozenset()
+    warn: Callable[[str], None] = lambda _: None
 
 
 class BrokenStrategy(Exception):
@@ -103,10 +105,11 @@ def candidates(
         reach.scenario,
         reach.old_graph,
         reach.named,
+        reach.warn,
     )
     sites = CallSites(history)
     planned = _additions(survey, reach.strategies)
-    additions = (each for each in planned if not _repeats_another(each[0], sites))
+    additions = (each for each in planned if not _is_a_needless_kill(each[0], sites))
     for addition, strategy in sorted(additions, key=lambda each: order[id(each[0].at.point)]):
         fault, (point, nth, request, _), column, also, state = addition
         place = len(faults)
@@ -121,25 +124,24 @@ def candidates(
         distance = _distance(order[id(point)], effects)
         more = (each for each in also if each not in faults)
         listed = (*faults[:place], fault, *faults[place:], *more)
-        call = _call(request, nth) if request and request.id not in applied else None
+        call = _call(request, nth, sites) if request and request.id not in applied else None
         yield Candidate(mode, listed, distance, row, column, strikes, strategy.heals, point, call)
 
 
-def _call(request: events.Request, nth: int) -> Call:
-    return Call(call_site(request), None if request.source else nth)
+def _call(request: events.Request, nth: int, sites: CallSites) -> Call:
+    stray_site = sites.of(request.id) if request.id in sites.stray_reads else None
+    return Call(call_site(request), None if request.source else nth, stray_site)
 
 
-def _repeats_another(addition: Addition, sites: CallSites) -> bool:
-    """Stray reads come in no fixed order, and so no trial at one can be inferred.
+def _is_a_needless_kill(addition: Addition, sites: CallSites) -> bool:
+    """Stray reads leave no trace, so one kill among those of a tool is enough.
 
-    They leave no trace, so one kill among those of a tool is enough.
+    They come in no fixed order, and so the other kills could not be inferred.
     """
     point, fault = addition.at.point, addition.fault
-    if point.request not in sites.stray_reads:
-        return False
-    if isinstance(fault, ProcessFault) and fault.ends_the_process:
-        return point.request not in sites.first_in_tool or point.at.edge != "received"
-    return isinstance(fault, RequestFault) and point.request not in sites.first_from_site
+    is_a_kill = isinstance(fault, ProcessFault) and fault.ends_the_process
+    is_the_one = point.request in sites.first_in_tool and point.at.edge == "received"
+    return is_a_kill and point.request in sites.stray_reads and not is_the_one
 
 
 def _arrivals(

@@ -37,7 +37,7 @@ from graphchaos.search.candidates import (
 from graphchaos.search.crash_states import digest
 from graphchaos.search.failures import save_smallest
 from graphchaos.search.pruning import Branch, Planned
-from graphchaos.search.repeats import AbsorbedFaults
+from graphchaos.search.repeats import AbsorbedFaults, StrayReads
 from graphchaos.search.settings import Search, healing
 
 
@@ -83,7 +83,7 @@ class _Explorer:
         self._session = session
         self._scenario = scenario.thorough() if search.takes_all(scenario) else scenario
         self._healing = healing(scenario)
-        self._reach = reach
+        self._reach = replace(reach, warn=session.run.warnings.append)
         self._depth = search.depth
         self._deadline = deadline
         self._record = Exploration(scenario=scenario.name, depth=search.depth)
@@ -238,19 +238,20 @@ class _Explorer:
             group.sort(key=lambda each: each.id not in self._scouted)
         followers = batches.followers(g for g in groups if g[0].id not in self._scouted)
         held = {group[0].id for waiting in followers.values() for group in waiting}
-        backlog = Backlog()
+        backlog, strays = Backlog(), StrayReads()
         not_inferred: list[Planned] = []
 
         async def attempt(group: list[Planned]) -> None:
-            judged = await self._try(group[0], deepen=deepen)
-            self._note_absorbed(group[:1], judged)
-            not_inferred.extend(self._infer_or_leave(group, judged))
-            for other in await self._try_as_one(followers.pop(group[0].id, []), group[0], judged):
+            first = group[0]
+            if first.id not in self._scouted and (judged := await strays.stand_in(first)):
+                self._infer_at_other_reads(group, judged)
+            else:
+                judged = await self._try(first, deepen=deepen)
+                strays.note(first, judged, self._histories[first.candidate.mode])
+                not_inferred.extend(self._infer_or_leave(group, judged))
+            self._note_absorbed([first], judged)
+            for other in await self._try_as_one(followers.pop(first.id, []), first, judged):
                 backlog.add(other)
-
-        async def take(lane: int) -> None:
-            while time.monotonic() < self._deadline and (group := backlog.take(lane)):
-                await attempt(group)
 
         for group in groups:
             if group[0].id in self._scouted:
@@ -258,7 +259,7 @@ class _Explorer:
             elif group[0].id not in held:
                 backlog.add(group)
         for is_first_round in (True, False, False):
-            await all_of(map(take, range(session.engine.recorder.capacity + 1)))
+            await backlog.work_off(attempt, session.engine.recorder.capacity + 1, self._deadline)
             own = [each for each in session.run.trials if each.scenario == self._scenario.name]
             for group in pruning.second_groups(not_inferred, own if is_first_round else ()):
                 backlog.add(group)
@@ -315,11 +316,14 @@ class _Explorer:
         if not batches.were_all_retried([group[0] for group in groups], together, baseline):
             return groups
         self._note_absorbed([group[0] for group in groups], together)
-        for each in itertools.chain(*groups):
-            trial = self._inferred(each, led)
+        self._infer_at_other_reads(list(itertools.chain(*groups)), led)
+        return []
+
+    def _infer_at_other_reads(self, planned: list[Planned], ran: Judged) -> None:
+        for each in planned:
+            trial = self._inferred(each, ran)
             trial.tokens = None  # Each line sends its own number of them.
             self._session.add(trial)
-        return []
 
     async def _run(self, planned: Planned) -> Judged:
         candidate, mine = planned.candidate, self._is_mine(planned)

@@ -44,6 +44,7 @@ class Planned:
     task_endings: int | None = None
     resumed: Hashable = None  # Equal for those that differ only in what a resume then finds.
     batch: Hashable = None  # Equal for those that put one fault on reads from different lines.
+    stray: Hashable = None  # Equal for those that put one fault on stray reads from one site.
     counts_reads: bool = False  # Whether reads are a part of its state.
 
 
@@ -85,12 +86,14 @@ async def plan(scenario: Scenario, branch: Branch, rehearse: Rehearse) -> list[P
         fault = fault.model_copy(update={"nth": 1}) if call else fault
         key = trial_id(scenario.name, "", [fault]), call, alike_runs
         batch = call and not fault.extra_time_s and (key[0], alike_runs)
+        stray = call and call.stray_site and (key[0], call.stray_site)
+        each = replace(each, task_endings=endings, batch=batch, stray=stray)
         if each.candidate.heals:  # It is planned once for each line, and in one mode.
-            return replace(each, task_endings=endings, batch=batch)
+            return each
         is_alone = id(each.candidate.at) in unaccompanied
         resumed = key, is_alone or trial_id(scenario.name, "", each.candidate.faults)
         share = crash_states.digest(key)
-        return Planned(each.id, each.candidate, key, share, None, endings, call and resumed, batch)
+        return replace(each, key=key, share=share, resumed=call and resumed)
 
     def beside_others(each: Planned, strike: Strike) -> Planned:
         """Whatever else is under way, a read that is held leaves the same, served or not."""
@@ -181,7 +184,7 @@ def second_groups(left: Sequence[Planned], trials: Sequence[Trial]) -> list[list
     found: dict[Hashable, list[Planned]] = {}
     for each in reversed(left):
         key = (resumes_well and each.resumed) or each.id
-        found.setdefault(key, []).append(replace(each, task_endings=None, batch=None))
+        found.setdefault(key, []).append(replace(each, task_endings=None, batch=None, stray=None))
     return [sorted(group, key=_lateness, reverse=True) for group in reversed(found.values())]
 
 

@@ -1,7 +1,8 @@
-"""Leaves out of a search the faults at reads that would only repeat another trial."""
+"""Spares a search the faults at reads that would only repeat another trial."""
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Hashable
 
 from graphchaos.history import events
@@ -12,6 +13,7 @@ from graphchaos.runs.verdict import is_decided
 from graphchaos.search.call_sites import CallSites
 from graphchaos.search.candidates import Candidate
 from graphchaos.search.crash_states import task_endings
+from graphchaos.search.pruning import Planned
 
 
 class AbsorbedFaults:
@@ -26,9 +28,7 @@ class AbsorbedFaults:
     def note(self, candidates: list[Candidate], ran: Judged, baseline: History) -> None:
         """The run stands for all of the candidates."""
         reads = [each for each in candidates if each.call]
-        if not reads or ran.history is None or ran.unfired or not is_decided(ran.trial):
-            return
-        if ran.trial.outcome == "failed" or task_endings(ran.history) != task_endings(baseline):
+        if not reads or not _was_absorbed(ran, baseline):
             return
         sites = CallSites(baseline)
         for each in reads:
@@ -43,6 +43,40 @@ class AbsorbedFaults:
             return any(_followers(candidate, baseline, sites) <= each for each in earlier)
 
         return [each for each in candidates if not is_a_repeat(each)]
+
+
+class StrayReads:
+    """If the agent goes without one stray read, it is taken to go without that site's others.
+
+    A first read that is tried again stands for none, since another may have a careless sender.
+    """
+
+    def __init__(self) -> None:
+        self._firsts: dict[Hashable, asyncio.Future[Judged | None]] = {}
+
+    async def stand_in(self, planned: Planned) -> Judged | None:
+        """None if it must be run, and then `note` must follow."""
+        if first := self._firsts.get(planned.stray):
+            return await asyncio.shield(first)
+        if planned.stray:
+            self._firsts[planned.stray] = asyncio.get_running_loop().create_future()
+        return None
+
+    def note(self, planned: Planned, ran: Judged, baseline: History) -> None:
+        first, call = self._firsts.get(planned.stray), planned.candidate.call
+        if first is None or first.done() or call is None:
+            return
+        runs = filter(None, (baseline, ran.history))
+        usual, *now = (CallSites(each).count(call.stray_site) for each in runs)
+        is_harmless = _was_absorbed(ran, baseline) and ran.trial.verdict == "pass"
+        first.set_result(ran if is_harmless and max(now) <= usual else None)
+
+
+def _was_absorbed(ran: Judged, baseline: History) -> bool:
+    """Whether the fault struck, and yet each task ended as it does with none."""
+    if ran.history is None or ran.unfired or not is_decided(ran.trial):
+        return False
+    return ran.trial.outcome != "failed" and task_endings(ran.history) == task_endings(baseline)
 
 
 def _key(candidate: Candidate, sites: CallSites) -> Hashable:

@@ -10,19 +10,29 @@ import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FrameType
+from types import FrameType, ModuleType
 
 from graphchaos.worker.base import clock, patches
 from graphchaos.worker.base.context import is_users
+from graphchaos.worker.startup import preload
 
+_CLOCKS = ("time", "monotonic", "perf_counter")
 _MOMENT_S = 0.031
 
 
 def stretch(most_s: float) -> None:
     slowly = functools.partial(_SlowReading, _Delays(int(most_s / _MOMENT_S)))
-    for name in ("time", "monotonic", "perf_counter"):
-        patches.wrap(f"time:{name}", slowly)
-        patches.wrap(f"time:{name}_ns", slowly)
+    own = [
+        vars(module)
+        for module in preload.imported_since().values()
+        if isinstance(module, ModuleType) and is_users(preload.file_of(module) or "<none>")
+    ]
+    for name in (f"time:{each}{unit}" for each in _CLOCKS for unit in ("", "_ns")):
+        real = patches.original(name)
+        patches.patch(name, reading := slowly(real))
+        # A template has run the agent's `from time import ...` already.
+        for names in own:
+            names.update({key: reading for key, value in names.items() if value is real})
 
 
 @dataclass

@@ -207,7 +207,8 @@ class UnwatchedWrites:
 
 def _is_finding_the_temp_folder() -> bool:
     """Python does that by making a file there, and removing it at once."""
-    frames = stacks.of_thread(sys._getframe())
+    # Without its own frame, which would make a cycle that keeps the agent's files open.
+    frames = stacks.of_thread(sys._getframe(1))
     return any(frame.f_code.co_name == "_get_default_tempdir" for frame in frames)
 
 

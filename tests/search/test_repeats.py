@@ -1,0 +1,101 @@
+"""Faults at reads are not tried again where they could teach nothing, and are where they could."""
+
+import shutil
+
+import pytest
+
+from support import require
+
+pytestmark = pytest.mark.warm
+
+NATIVE = """
+    import os, subprocess
+    from langgraph.graph import START, StateGraph
+
+    def reading(name):
+        def read(state):
+            for _ in range(3):
+                curl = ["curl", "-sf", os.environ["PAYMENTS_URL"] + "/v1/charges"]
+                subprocess.run(curl, check=name == "strict")
+        return name, read
+
+    graph = StateGraph(dict).add_sequence(list(map(reading, ["lax", "strict"])))
+    graph.add_edge(START, "lax")
+"""
+
+
+@pytest.fixture
+def search_native(project):
+    require(shutil.which("curl"), "curl")
+    project.write("agent.py", NATIVE)
+    scenario = project.write("s.yaml", "graph: agent.py:graph\nservices: payments\nconfine: false")
+    return lambda *flags: project.chaos("explore", scenario, "--durability=sync", *flags)
+
+
+def test_a_native_read_that_a_node_goes_without_stands_for_that_nodes_others(search_native):
+    trials = search_native("--only=reset").faulted
+    found = {t["faults"][0].get("nth", 1): (t["verdict"], bool(t["same_as"])) for t in trials}
+    assert sorted(found[nth] for nth in (1, 2, 3)) == [("pass", False), *[("pass", True)] * 2]
+    assert [found[nth] for nth in (4, 5, 6)] == [("fail", False)] * 3
+
+
+def test_each_node_gets_one_kill_among_its_native_reads(search_native):
+    kills = (trial["faults"][0] for trial in search_native("--only=kill").faulted)
+    at_reads = {(kill["at"], kill.get("nth", 1)) for kill in kills if "payments" in kill["at"]}
+    assert at_reads == {("payments:received", 1), ("payments:received", 4)}
+
+
+def test_a_search_says_that_a_native_clients_timeout_was_not_tested(search_native):
+    warnings = search_native("--only=hang,reset").results["warnings"]
+    assert any("whether the calls to payments have a timeout" in each for each in warnings)
+
+
+APP = """
+    from contextlib import suppress
+    import httpx
+    from fastapi import FastAPI
+    from langgraph.graph import START, StateGraph
+
+    def look(state):
+        with suppress({caught}):
+            httpx.get("https://shop.localhost/stock").raise_for_status()
+        return state
+
+    graph = StateGraph(dict).add_node(look).add_edge(START, "look").compile()
+    app = FastAPI()
+
+    @app.post("/one")
+    def one():
+        graph.invoke(dict(a=1))
+        {after_one}
+
+    @app.post("/two")
+    def two():
+        list(graph.stream(dict(a=1)))
+        {after_two}
+"""
+
+
+@pytest.mark.parametrize(
+    ("caught", "acts", "flags", "scenarios"),
+    [
+        ("httpx.HTTPError", False, [], 1),
+        ("httpx.HTTPError", False, ["--exhaustive"], 2),
+        ("httpx.HTTPError", True, [], 2),
+        ("KeyError", False, [], 2),
+    ],
+    ids=["absorbed", "exhaustive", "another effect follows", "the node raises"],
+)
+def test_a_later_scenario_gets_a_reads_fault_only_if_it_could_go_otherwise(
+    project, caught, acts, flags, scenarios
+):
+    after = {
+        f"after_{name}": f"httpx.post('https://shop.localhost/{name}')" if acts else ""
+        for name in ("one", "two")
+    }
+    project.write("requirements.txt", "langgraph")
+    project.write("app.py", APP.format(caught=caught, **after))
+    ran = project.chaos("explore", "--only=reset", *flags)
+    assert len(ran.results["scenarios"]) == 2
+    at_the_read = [trial for trial in ran.faulted if trial["faults"][0].get("nth", 1) == 1]
+    assert len({trial["scenario"] for trial in at_the_read}) == scenarios
