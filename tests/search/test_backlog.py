@@ -51,11 +51,12 @@ async def test_what_the_last_trial_adds_is_run_side_by_side():
     backlog, together = backlog_of(kill("leader")), asyncio.Barrier(3)
 
     async def attempt(group):
-        if group[0].id != "leader":
-            return await together.wait()
-        await asyncio.sleep(0)  # The other lanes find nothing to take.
-        for name in "abc":
-            backlog.add(kill(name))
+        if group[0].id == "leader":
+            await asyncio.sleep(0)  # The other lanes find nothing to take.
+            for name in "abc":
+                backlog.add(kill(name))
+        else:
+            await together.wait()
 
     await asyncio.wait_for(backlog.work_off(attempt, 3, math.inf), 30)
     assert list(backlog) == []

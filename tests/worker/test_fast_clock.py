@@ -138,14 +138,17 @@ def test_a_measured_duration_varies_even_where_it_rounds_to_nothing(lab, clock, 
         open("begun", "w").close()
         httpx.post(os.environ["DESK_URL"] + "/steps", json=dict(took=took, step="work"))
     """
+    top = """
+        import httpx
+        from time import time as now
+        sys.modules["native"] = type("Lib", (), {"__slots__": (), "__class__": type(sys)})()
+    """
     scenario = f"""
 services: {{desk: {{kind: http, routes: {{path: /steps, effect: true}}}}}}
 clock: {clock}
 faults: {{type: kill, at: 'desk:received'}}
 """
-    judged = lab.one(
-        one_node(lab, body, top="import httpx; from time import time as now") + scenario
-    )
+    judged = lab.one(one_node(lab, body, top=top) + scenario)
     assert [
         e.identity["body"]["took"] for e in judged.history.of(Effect) if e.service == "desk"
     ] == [0.5]

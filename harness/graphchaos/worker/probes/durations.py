@@ -10,7 +10,7 @@ import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FrameType, ModuleType
+from types import FrameType
 
 from graphchaos.worker.base import clock, patches
 from graphchaos.worker.base.context import is_users
@@ -25,7 +25,7 @@ def stretch(most_s: float) -> None:
     own = [
         vars(module)
         for module in preload.imported_since().values()
-        if isinstance(module, ModuleType) and is_users(preload.file_of(module) or "<none>")
+        if is_users(preload.file_of(module) or "<none>")
     ]
     for name in (f"time:{each}{unit}" for each in _CLOCKS for unit in ("", "_ns")):
         real = patches.original(name)

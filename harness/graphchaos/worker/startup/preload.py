@@ -172,7 +172,8 @@ def stale_variable() -> tuple[str, list[str]] | None:
 def imported_since() -> dict[str, ModuleType]:
     """Those that the first template lacks. Even looking at the others would copy their pages."""
     names = list(itertools.takewhile(lambda name: name not in _in_base, reversed(sys.modules)))
-    return {name: sys.modules[name] for name in reversed(names)}
+    # Not `isinstance`, which cffi's objects deceive.
+    return {n: m for n in reversed(names) if issubclass(type(m := sys.modules[n]), ModuleType)}
 
 
 def file_of(module: Any) -> str | None:
@@ -185,7 +186,7 @@ def libraries(own_package: str) -> list[str]:
     """The modules imported since then that are not the agent's, in the order that they were."""
     found = []
     for name, module in imported_since().items():
-        if issubclass(type(module), ModuleType) and name.partition(".")[0] != own_package:
+        if name.partition(".")[0] != own_package:
             spec, file = (
                 object.__getattribute__(module, "__dict__").get("__spec__"),
                 file_of(module),
