@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
@@ -72,7 +73,7 @@ class Observation:
             return "it did not end"
         if self.is_an_entry and not self.history.of(events.GraphRun):
             return NO_GRAPH
-        return self._asked_twice()
+        return self._asked_twice
 
     @property
     def is_waiting(self) -> bool:
@@ -96,6 +97,7 @@ class Observation:
     def reply(self, end: events.TurnEnded) -> Any:
         return self.hidden.reveal(end.state) if self.hidden else end.state
 
+    @functools.cached_property
     def _asked_twice(self) -> str | None:
         """If our model has a tool do the very same thing again, that is not the agent's bug."""
         runs = self.history.of(events.NodeEnded)
@@ -123,7 +125,7 @@ class Observation:
     def called(self) -> set[str]:
         return {request.service for request in self.history.of(events.Request)}
 
-    @property
+    @functools.cached_property
     def lines(self) -> set[tuple[str, int]]:
         return set(self.notes["line"])
 

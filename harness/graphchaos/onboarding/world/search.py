@@ -197,7 +197,7 @@ class _Search:
             return max(firsts, key=lambda e: (e.obstacle != NO_GRAPH, len(e.operations)))
         # A route that refuses us may be the very one that runs the graph.
         denied = [each for each in requests.operations if each.needs_a_login and each.reply is None]
-        every.choice, every.history = Choice(operations=tuple(denied[:1])), History([])
+        every = replace(every, choice=Choice(operations=tuple(denied[:1])), history=History([]))
         return await self._settle(every.choice) if denied else every
 
     async def _meet_fallbacks(self, kept: list[Observation]) -> None:

@@ -131,6 +131,9 @@ def watch_lines(tracker: Tracker) -> None:
         return on_line
 
     def on_call(frame: FrameType, *_: Any) -> Any:
+        # This runs at every call, and to read `f_code` would set off each audit hook.
+        if not is_users(frame.f_globals.get("__file__") or ""):
+            return None
         return on_line if is_users(frame.f_code.co_filename) else None
 
     def load(spec: Any) -> Any:
