@@ -76,11 +76,17 @@ def test_one_run_can_stand_for_requests_from_no_known_line(project, careless, ru
         import os, subprocess
         from langgraph.graph import START, StateGraph
 
-        def read(state):
+        def get(number):
             curl = ["curl", "-sf", os.environ["PAYMENTS_URL"] + "/v1/charges"]
-            for number in range(1, 6):
-                if subprocess.run(curl).returncode and number != {careless}:
-                    subprocess.run(curl)
+            if subprocess.run(curl).returncode and number != {careless}:
+                subprocess.run(curl)
+
+        def read(state):
+            get(1)
+            get(2)
+            get(3)
+            get(4)
+            get(5)
 
         graph = StateGraph(dict).add_node(read).add_edge(START, "read")
     """

@@ -39,6 +39,28 @@ def test_a_native_read_that_a_node_goes_without_stands_for_that_nodes_others(sea
     assert [found[nth] for nth in (4, 5, 6)] == [("fail", False)] * 3
 
 
+@pytest.mark.parametrize(("how", "run"), [("read()", 1), ("pool.submit(*CURL).result()", 3)])
+def test_a_retried_native_read_stands_for_others_only_if_its_lines_are_known(project, how, run):
+    require(shutil.which("curl"), "curl")
+    source = f"""
+        import concurrent.futures, os, subprocess
+        from langgraph.graph import START, StateGraph
+
+        def work(state):
+            CURL = subprocess.call, ["curl", "-sf", os.environ["PAYMENTS_URL"] + "/v1/charges"]
+            read, pool = lambda: CURL[0](CURL[1]), concurrent.futures.ThreadPoolExecutor()
+            for _ in range(3):
+                any({how} == 0 for _ in range(2))
+
+        graph = StateGraph(dict).add_node(work).add_edge(START, "work")
+    """
+    project.write("agent.py", source)
+    scenario = project.write("s.yaml", "graph: agent.py:graph\nservices: payments\nconfine: false")
+    trials = project.chaos("explore", scenario, "--only=reset", "--durability=sync").faulted
+    assert [trial["requests"]["payments"] for trial in trials] == [4] * 3
+    assert sum(not trial["same_as"] for trial in trials) == run
+
+
 def test_each_node_gets_one_kill_among_its_native_reads(search_native):
     kills = (trial["faults"][0] for trial in search_native("--only=kill").faulted)
     at_reads = {(kill["at"], kill.get("nth", 1)) for kill in kills if "payments" in kill["at"]}

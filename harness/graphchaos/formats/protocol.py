@@ -229,6 +229,16 @@ class AskHeld:
 
 
 @dataclass
+class AskStack:
+    """Native code has sent a request. Which lines of the user's code have led to that?"""
+
+
+@dataclass
+class BusyStack:
+    digest: str | None  # None unless just one thread is busy in the user's code.
+
+
+@dataclass
 class AskLine:
     """A system call was refused. Where in the user's code is that thread, by its kernel's id?"""
 

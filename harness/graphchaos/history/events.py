@@ -349,6 +349,7 @@ class Request(Event, type="request"):
     errors_told: int = 0  # To a model: the tool results that report an error.
     only_reads: bool = False  # The service is sure that it leaves no trace.
     external: bool = False  # It came from native code or another program, not from a worker.
+    stack: str | None = None  # For such a read in a baseline: a digest of the lines behind it.
     branch: str = ""
     slept_s: float | None = None  # What its task last asked to sleep for, since its last request.
     mixed_in: str = ""  # The part of it that holds the second user's data, such as `its body`.

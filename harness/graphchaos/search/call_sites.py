@@ -11,7 +11,8 @@ from graphchaos.history.log import History
 class CallSites:
     """A *stray* read is sent by native code or a library's own thread, and names no line.
 
-    One from native code is known by the node and the tool that started last.
+    One from native code is known by the node and the tool that started last, and by the lines
+    at which a thread stood meanwhile.
     """
 
     def __init__(self, history: History) -> None:
@@ -27,16 +28,13 @@ class CallSites:
             if not isinstance(event, events.Request):
                 continue
             is_stray = bool(node) and not (event.task or event.source)
-            place = event.service, event.route, event.external and (node, tool)
+            place = event.service, event.route, event.external and (node, tool, event.stack)
             self._sites[event.id] = place if is_stray else call_site(event)
             if is_stray and event.only_reads:
                 self.stray_reads.add(event.id)
                 if is_first and event.external:
                     self.first_in_tool.add(event.id)
                     is_first = False
-
-    def count(self, site: Hashable) -> int:
-        return sum(each == site for each in self._sites.values())
 
     def of(self, request: int | None) -> Hashable:
         return self._sites.get(request)

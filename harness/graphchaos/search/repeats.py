@@ -46,9 +46,9 @@ class AbsorbedFaults:
 
 
 class StrayReads:
-    """If the agent goes without one stray read, it is taken to go without that site's others.
+    """If one stray read's fault does no harm, that is inferred at the site's other reads.
 
-    A first read that is tried again stands for none, since another may have a careless sender.
+    With no lines known, a read that is retried stands for none: another sender may be careless.
     """
 
     def __init__(self) -> None:
@@ -63,13 +63,14 @@ class StrayReads:
         return None
 
     def note(self, planned: Planned, ran: Judged, baseline: History) -> None:
-        first, call = self._firsts.get(planned.stray), planned.candidate.call
-        if first is None or first.done() or call is None:
+        first, at = self._firsts.get(planned.stray), planned.candidate.at
+        if first is None or first.done() or at is None:
             return
-        runs = filter(None, (baseline, ran.history))
-        usual, *now = (CallSites(each).count(call.stray_site) for each in runs)
+        read = next(each for each in baseline.of(events.Request) if each.id == at.request)
         is_harmless = _was_absorbed(ran, baseline) and ran.trial.verdict == "pass"
-        first.set_result(ran if is_harmless and max(now) <= usual else None)
+        usual = sum(each.service == read.service for each in baseline.of(events.Request))
+        is_retried = ran.trial.requests.get(read.service, 0) > usual
+        first.set_result(ran if is_harmless and (read.stack or not is_retried) else None)
 
 
 def _was_absorbed(ran: Judged, baseline: History) -> bool:

@@ -123,6 +123,8 @@ class Gate:
         if call.number is not None:
             order = (call.event.task or "", self.name, request.path, request.query, request.body)
             await self._journal.sequencer.turn_in_order(order, call.timeout, call.branch)
+        elif call.process and call.event.only_reads and not self.injector.has_faults:
+            call.event.stack = await call.process.busy_stack()  # A search plans from this run.
         faults = self.injector.select(self.name, request)
         if not await self._arrivals.at_service(call, request, "received"):
             return

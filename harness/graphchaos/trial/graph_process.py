@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import json
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,6 +30,7 @@ from graphchaos_reports.words import short_path
 _WORTH_A_TEMPLATE = 20  # Modules, while there are only a few runs to come.
 _EXIT_TIMEOUT_S = 2.0  # For the agent's threads and exit hooks, after its last turn.
 _ANSWER_TIMEOUT_S = 3.0  # Native code that keeps the interpreter lock lets no answer out.
+_STACK_TIMEOUT_S = 0.2  # The client's own timeout is running meanwhile.
 
 
 @dataclass
@@ -64,6 +66,7 @@ class GraphProcess(AgentProcess):
         self._may_have_work = trial.scenario.entry_kind == "app"
         self._held: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
         self._lines: dict[int, asyncio.Future[str | None]] = {}  # By the thread that was asked of.
+        self._stacks: deque[asyncio.Future[str | None]] = deque()
         self._put_off: dict[str, list[FaultState]] = {}  # By the point at which they strike.
         trial.sequencer.workers.append(self)
 
@@ -170,6 +173,14 @@ class GraphProcess(AgentProcess):
         await asyncio.wait([line], timeout=_ANSWER_TIMEOUT_S)
         return line.result() if line.done() else None
 
+    async def busy_stack(self) -> str | None:
+        if not self.alive:
+            return None
+        self._stacks.append(stack := asyncio.get_running_loop().create_future())
+        self.tell(protocol.AskStack())
+        await asyncio.wait([stack], timeout=_STACK_TIMEOUT_S)
+        return stack.result() if stack.done() else None
+
     async def stop(self) -> None:
         if self.alive:
             self.cause = self.cause or "stopped"
@@ -275,6 +286,8 @@ class GraphProcess(AgentProcess):
             case protocol.SourceLine():
                 if line := self._lines.pop(message.thread, None):
                     line.set_result(message.source)
+            case protocol.BusyStack():
+                self._stacks.popleft().set_result(message.digest)
             case protocol.Changed():
                 trial.gates[message.service].note_unseen_write(self.number, message)
             case protocol.Surveyed():

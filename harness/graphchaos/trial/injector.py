@@ -61,6 +61,7 @@ class FaultInjector:
         calls.on_begin = self._meet_link_faults
         calls.has_bad_link = lambda service: bool(self._links_on(service))
         self._states = [FaultState(index, fault) for index, fault in enumerate(faults)]
+        self.has_faults = bool(faults)
         self._windows: list[asyncio.Task[None]] = []
         self.losses: dict[str, list[Loss]] = defaultdict(list)  # In a restart, by service.
         self.unused: set[str] = set()  # Servers that are known to have had no client yet.

@@ -73,6 +73,10 @@ class AgentProcess:
         """The user's line at which that thread stands, or which started its program."""
         return None
 
+    async def busy_stack(self) -> str | None:
+        """A digest of the user's lines that have led to a request from native code."""
+        return None
+
     async def acknowledge(self) -> None:
         """Waits for a reply that is racing with the work which it accepts."""
 

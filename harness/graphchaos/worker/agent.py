@@ -15,6 +15,8 @@ from typing import Any
 from graphchaos.formats.protocol import (
     AskHeld,
     AskLine,
+    AskStack,
+    BusyStack,
     CallReply,
     CancelTurn,
     Finish,
@@ -36,6 +38,7 @@ from graphchaos.formats.protocol import (
 )
 from graphchaos.history.events import ProcessReady
 from graphchaos.worker.ahead.steps import Ahead
+from graphchaos.worker.base import stacks
 from graphchaos.worker.base.patches import MovedTargetError
 from graphchaos.worker.entry.deliveries import Deliveries, Entry, open_entry
 from graphchaos.worker.graph import first_use, loading, savers, survey
@@ -93,6 +96,9 @@ class Agent:
             case AskLine():
                 line = worker.shared(UnwatchedWrites).line_of(self._frame_of(command.thread))
                 worker.channel.send(SourceLine(command.thread, line))
+            case AskStack():
+                busy = worker.scheduler.busy_threads
+                worker.channel.send(BusyStack(stacks.digest_of_only_one(busy)))
             case FlushWrites():
                 worker.writes.lazy = False
             case Release():

@@ -33,8 +33,8 @@ MOST_RUNS = 200
 _MOST_LESSONS = 20  # For one choice. Each run that teaches something is followed by another.
 _MOST_VARIANTS = 40
 _MOST_BLOCKERS = 5
-_PATIENCE = 6  # Variants in a row that reach nothing new, while something is unreached.
-_PATIENCE_WITH_VALUES = 40  # The same for changed values. New lines alone do not count.
+_PATIENCE = 6  # Variants in a row that reach only new lines, while something is unreached.
+_PATIENCE_WITH_VALUES = 40  # The same for changed values.
 
 
 @dataclass
@@ -274,10 +274,9 @@ class _Search:
         ):
             self._runs.start(replace(start.choice, variant=variant + 1))
             seen = await self._settle(replace(start.choice, variant=variant))
-            dull += 1
-            if self._is_news(seen):
-                found.append(seen)
-                dull = 0
+            is_dull = all((each, not seen.obstacle) in self._reached for each in seen.features)
+            dull = dull + 1 if is_dull else 0
+            found += [seen] if self._is_news(seen) else []
             # A model with no choice to make says the same in every variant.
             has_no_choice &= seen.said == start.said
             patience = _PATIENCE if self._lacks_something() and not has_no_choice else 2

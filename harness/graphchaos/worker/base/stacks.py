@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
+import sys
+import threading
 from types import FrameType
 from typing import Any
 
@@ -34,3 +37,14 @@ def is_plumbing(frame: FrameType) -> bool:
     """The standard library's or ours, and so run on behalf of whoever called it."""
     file = frame.f_code.co_filename
     return module(frame).startswith("graphchaos.") or not (is_users(file) or is_installed(file))
+
+
+def digest_of_only_one(threads: list[threading.Thread]) -> str | None:
+    """Of the user's lines in a thread's stack, if no other of these threads has different ones."""
+    found = {_users_lines(sys._current_frames().get(each.ident or 0)) for each in threads} - {""}
+    return hashlib.sha256(found.pop().encode()).hexdigest()[:12] if len(found) == 1 else None
+
+
+def _users_lines(frame: FrameType | None) -> str:
+    own = (each for each in of_thread(frame) if is_users(each.f_code.co_filename))
+    return " ".join(f"{module(each)}:{each.f_lineno}" for each in own)

@@ -152,6 +152,10 @@ class Scheduler:
                     self._reported = False
             wait.close()
 
+    @property
+    def busy_threads(self) -> list[threading.Thread]:
+        return [thread for thread, wait in self._threads.items() if wait is None]
+
     def thread_hold(self, timeout: float | None = None) -> Hold:
         return ThreadHold(self.block, timeout)
 
