@@ -76,6 +76,7 @@ APP = """
     from contextlib import suppress
     import httpx
     from fastapi import FastAPI
+    from langgraph.checkpoint.memory import InMemorySaver
     from langgraph.graph import START, StateGraph
 
     def look(state):
@@ -83,17 +84,18 @@ APP = """
             httpx.get("https://shop.localhost/stock").raise_for_status()
         return state
 
-    graph = StateGraph(dict).add_node(look).add_edge(START, "look").compile()
+    graph = StateGraph(dict).add_node(look).add_edge(START, "look").compile(InMemorySaver())
+    THREAD = dict(configurable=dict(thread_id="t"))
     app = FastAPI()
 
     @app.post("/one")
     def one():
-        graph.invoke(dict(a=1))
+        graph.invoke(dict(a=1), THREAD)
         {after_one}
 
     @app.post("/two")
     def two():
-        list(graph.stream(dict(a=1)))
+        list(graph.stream(dict(a=1), THREAD{more}))
         {after_two}
 """
 
@@ -116,8 +118,20 @@ def test_a_later_scenario_gets_a_reads_fault_only_if_it_could_go_otherwise(
         for name in ("one", "two")
     }
     project.write("requirements.txt", "langgraph")
-    project.write("app.py", APP.format(caught=caught, **after))
+    project.write("app.py", APP.format(caught=caught, more="", **after))
     ran = project.chaos("explore", "--only=reset", *flags)
     assert len(ran.results["scenarios"]) == 2
     at_the_read = [trial for trial in ran.faulted if trial["faults"][0].get("nth", 1) == 1]
     assert len({trial["scenario"] for trial in at_the_read}) == scenarios
+
+
+@pytest.mark.parametrize(("more", "scenarios"), [("", 1), (", durability='sync'", 2)])
+def test_a_second_route_gets_kills_at_writes_only_if_it_saves_otherwise(project, more, scenarios):
+    project.write("requirements.txt", "langgraph")
+    project.write("app.py", APP.format(caught="KeyError", more=more, after_one="", after_two=""))
+    trials = project.chaos("explore", "--only=kill").faulted
+
+    def killed_at(kind):
+        return {t["scenario"] for t in trials if t["faults"][0]["at"].startswith(kind)}
+
+    assert (len(killed_at("node:look")), len(killed_at("checkpoint"))) == (2, scenarios)

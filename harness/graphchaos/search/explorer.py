@@ -37,7 +37,7 @@ from graphchaos.search.candidates import (
 from graphchaos.search.crash_states import digest
 from graphchaos.search.failures import save_smallest
 from graphchaos.search.pruning import Branch, Planned
-from graphchaos.search.repeats import AbsorbedFaults, StrayReads
+from graphchaos.search.repeats import EarlierScenarios, StrayReads
 from graphchaos.search.settings import Search, healing
 
 
@@ -58,9 +58,9 @@ async def explore_scenarios(
     async def work() -> None:
         # Only now does a scenario that was worked out have its file.
         agents = {each.name: each.worked_out_for or each.name for each in session.run.scenarios}
-        absorbed = {agent: AbsorbedFaults() for agent in agents.values()}
+        earlier = {agent: EarlierScenarios() for agent in agents.values()}
         explorers = [
-            _Explorer(session, scenario, search, reach, deadline, absorbed[agents[scenario.name]])
+            _Explorer(session, scenario, search, reach, deadline, earlier[agents[scenario.name]])
             for scenario, reach in zip(session.scenarios, reaches, strict=True)
         ]
         for index, scenario in enumerate(session.scenarios):
@@ -78,7 +78,7 @@ class _Explorer:
         search: Search,
         reach: Reach,
         deadline: float,
-        absorbed: AbsorbedFaults,
+        earlier: EarlierScenarios,
     ) -> None:
         self._session = session
         self._scenario = scenario.thorough() if search.takes_all(scenario) else scenario
@@ -91,7 +91,7 @@ class _Explorer:
         self._barren: list[str] = []  # The modes in which no family found a place.
         self._exhaustive = search.exhaustive
         self._deeper: dict[Hashable, tuple[tuple[int, int], Branch]] = {}
-        self._absorbed = absorbed
+        self._earlier = earlier
         self._histories: dict[str, History] = {}  # By mode, those that the plan was made from.
         self._scouted: dict[str, Judged] = {}
         self._order: dict[str, int] = {}  # Of the first trials, as they were planned.
@@ -128,11 +128,13 @@ class _Explorer:
             by_id = {each.id: each.candidate for each in firsts}
             crash_map.fill(record, by_id, session.run.trials, scenario.registry.checks)
             record.causes = find_causes(record, session.run.trials)
-        earlier = self._saved_already()
+        for history in self._histories.values():
+            self._earlier.note_searched(history)
+        saved = self._saved_already()
         await all_of(
             save_smallest(session, self._under(failing), cause, failing)
             for cause in record.causes
-            if bug_of(cause.finding) not in earlier
+            if bug_of(cause.finding) not in saved
             for failing in [self._tried.get(cause.trial)]
         )
 
@@ -166,7 +168,7 @@ class _Explorer:
         self._histories[mode] = written.history
         # Every shard must make the same plan, and a second fault is planned from each first one.
         if not (self._exhaustive or session.options.shard or self._depth > 1):
-            branch.candidates[:] = self._absorbed.left_to_try(branch.candidates, written.history)
+            branch.candidates[:] = self._earlier.left_to_try(branch.candidates, written.history)
         # To go deeper takes each first trial's own history.
         pruned = self._prune(branch, run_all=self._depth > 1)
         *_, planned = await all_of([*map(self._scout, self._likeliest(branch)), pruned])
@@ -294,7 +296,7 @@ class _Explorer:
 
     def _note_absorbed(self, planned: list[Planned], ran: Judged) -> None:
         history = self._histories[planned[0].candidate.mode]
-        self._absorbed.note([each.candidate for each in planned], ran, history)
+        self._earlier.note_absorbed([each.candidate for each in planned], ran, history)
 
     def _inferred(self, planned: Planned, ran: Judged) -> Trial:
         mode, faults = planned.candidate.mode, planned.candidate.faults

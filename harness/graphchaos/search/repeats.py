@@ -1,4 +1,4 @@
-"""Spares a search the faults at reads that would only repeat another trial."""
+"""Spares a search the faults that would only repeat another trial."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Hashable
 
 from graphchaos.history import events
 from graphchaos.history.log import History
-from graphchaos.plugin.faults import RequestFault
+from graphchaos.plugin.faults import ProcessFault, RequestFault
 from graphchaos.runs.engine import Judged
 from graphchaos.runs.verdict import is_decided
 from graphchaos.search.call_sites import CallSites
@@ -16,16 +16,22 @@ from graphchaos.search.crash_states import task_endings
 from graphchaos.search.pruning import Planned
 
 
-class AbsorbedFaults:
-    """The faults at reads that their node got over, in the scenarios worked out for one agent.
+class EarlierScenarios:
+    """What has been tried in the scenarios that were worked out for one agent.
 
-    A later scenario needs such a fault again only if something new follows that read.
+    A fault at a read that its node got over is needed again only if something new follows the read.
+    A kill among checkpoint writes is needed again only if the graph does something new, which it
+    does not where an app merely has another route to it.
     """
 
     def __init__(self) -> None:
         self._followed_by: dict[Hashable, list[frozenset[Hashable]]] = {}
+        self._graph_runs: list[frozenset[Hashable]] = []
 
-    def note(self, candidates: list[Candidate], ran: Judged, baseline: History) -> None:
+    def note_searched(self, baseline: History) -> None:
+        self._graph_runs.append(_of_the_graph(baseline))
+
+    def note_absorbed(self, candidates: list[Candidate], ran: Judged, baseline: History) -> None:
         """The run stands for all of the candidates."""
         reads = [each for each in candidates if each.call]
         if not reads or not _was_absorbed(ran, baseline):
@@ -36,9 +42,13 @@ class AbsorbedFaults:
                 self._followed_by.setdefault(key, []).append(_followers(each, baseline, sites))
 
     def left_to_try(self, candidates: list[Candidate], baseline: History) -> list[Candidate]:
-        sites = CallSites(baseline)
+        sites, own = CallSites(baseline), _of_the_graph(baseline)
+        is_an_entry = bool(baseline.of(events.GraphRun))
+        has_the_same_graph = is_an_entry and any(own <= each for each in self._graph_runs)
 
         def is_a_repeat(candidate: Candidate) -> bool:
+            if _is_a_kill_among_writes(candidate):
+                return has_the_same_graph
             earlier = self._followed_by.get(_key(candidate, sites), ())
             return any(_followers(candidate, baseline, sites) <= each for each in earlier)
 
@@ -88,16 +98,34 @@ def _key(candidate: Candidate, sites: CallSites) -> Hashable:
     return fault.model_copy(update={"nth": 1}).label(), sites.of(candidate.at.request)
 
 
+def _is_a_kill_among_writes(candidate: Candidate) -> bool:
+    fault, *more = candidate.faults
+    if more or not isinstance(fault, ProcessFault) or not (candidate.point and candidate.at):
+        return False
+    return fault.loses_writes or candidate.at.at.is_write
+
+
 def _followers(candidate: Candidate, baseline: History, sites: CallSites) -> frozenset[Hashable]:
-    """The nodes, tools and requests that may change something, from the start of its node on."""
+    """What is done from the start of its node on."""
     read_at = candidate.at.t if candidate.at else 0.0
     starts = (each.t for each in baseline.of(events.NodeStarted) if each.t <= read_at)
-    since = max(starts, default=0.0)
+    return _deeds(baseline, sites, max(starts, default=0.0))
+
+
+def _of_the_graph(baseline: History) -> frozenset[Hashable]:
+    """What is done from the first run of a graph on, and how each run saves and branches."""
+    runs = baseline.of(events.GraphRun)
+    saving = ((each.how, each.saver, each.durability, each.volatile) for each in runs)
+    branches = (frozenset(each.branches) for each in baseline.of(events.Branched))
+    deeds = _deeds(baseline, CallSites(baseline), runs[0].t if runs else 0.0)
+    return frozenset([*deeds, *saving, *branches])
+
+
+def _deeds(baseline: History, sites: CallSites, since: float) -> frozenset[Hashable]:
+    """The nodes, the tools, and the requests that may change something."""
     found: set[Hashable] = set()
-    for event in baseline:
+    for event in (each for each in baseline if each.t >= since):
         match event:
-            case _ if event.t < since:
-                pass
             case events.NodeStarted() if event.task != events.ENTRY_TASK:
                 found.add(("node", event.node))
             case events.ToolStarted():
