@@ -129,6 +129,18 @@ def test_each_job_of_a_librarys_scheduler_is_an_effect(lab, kind, wait):
     assert (trial.verdict, trial.effects) == ("pass", {"payments": 2})
 
 
+def test_a_job_that_follows_a_silent_one_is_not_missed(lab):
+    body = """
+        import datetime, apscheduler.schedulers.background
+        kept.append(scheduler := apscheduler.schedulers.background.BackgroundScheduler())
+        scheduler.start()
+        for minutes, job in ((1, int), (60, int), (61, pay)):
+            due = datetime.datetime.now() + datetime.timedelta(minutes=minutes)
+            scheduler.add_job(job, "date", run_date=due, args=[minutes])
+    """
+    assert run(lab, body, "clock: fast").trial.effects == {"payments": 1}
+
+
 def test_work_that_goes_on_too_long_is_cut_off(lab):
     assert "cut off" in run(lab, "daemon(count_down, 3600)", "clock: fast").trial.reasons[0]
 

@@ -18,13 +18,15 @@ class CallSites:
     def __init__(self, history: History) -> None:
         self._sites: dict[int | None, Hashable] = {}
         self.stray_reads: set[int] = set()
-        self.first_in_tool: set[int] = set()  # Of the native ones. Or in a node that runs no tool.
-        node, tool, is_first = None, None, True
+        # Of the native ones of each tool's or node's run, the first to the first service by name.
+        # Threads race, so the very first would differ from one search to the next.
+        firsts: dict[int, events.Request] = {}
+        node, tool, run = None, None, 0
         for event in history:
             if isinstance(event, events.NodeStarted):
-                node, tool, is_first = event.node, None, True
+                node, tool, run = event.node, None, run + 1
             elif isinstance(event, events.ToolStarted):
-                tool, is_first = event.tool, True
+                tool, run = event.tool, run + 1
             if not isinstance(event, events.Request):
                 continue
             is_stray = bool(node) and not (event.task or event.source)
@@ -32,9 +34,9 @@ class CallSites:
             self._sites[event.id] = place if is_stray else call_site(event)
             if is_stray and event.only_reads:
                 self.stray_reads.add(event.id)
-                if is_first and event.external:
-                    self.first_in_tool.add(event.id)
-                    is_first = False
+                if event.external and (run not in firsts or event.service < firsts[run].service):
+                    firsts[run] = event
+        self.one_in_each_tool = {request.id for request in firsts.values()}
 
     def of(self, request: int | None) -> Hashable:
         return self._sites.get(request)

@@ -140,7 +140,7 @@ def _is_a_needless_kill(addition: Addition, sites: CallSites) -> bool:
     """
     point, fault = addition.at.point, addition.fault
     is_a_kill = isinstance(fault, ProcessFault) and fault.ends_the_process
-    is_the_one = point.request in sites.first_in_tool and point.at.edge == "received"
+    is_the_one = point.request in sites.one_in_each_tool and point.at.edge == "received"
     return is_a_kill and point.request in sites.stray_reads and not is_the_one
 
 

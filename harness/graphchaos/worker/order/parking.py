@@ -17,7 +17,7 @@ _LONGEST_BLOCK_S = 3600.0
 class Wait:
     """Ends on release, at its deadline, or when one of its descriptors is ready."""
 
-    __slots__ = ("_lock", "_pipe", "deadline", "fds", "reading", "since", "slack_s", "woken")
+    __slots__ = ("_lock", "_pipe", "deadline", "fds", "may_poll", "reading", "since", "woken")
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class Wait:
     ) -> None:
         self.since = clock.now()
         self.deadline = math.inf if timeout is None else self.since + timeout
-        self.slack_s = 0.0  # How far past the deadline the fast clock may jump.
+        self.may_poll = False  # It may be one round of a library's poller.
         self.fds = fds  # Descriptor → poll events.
         self.reading = reading  # It needs data; an event loop also watches idle connections.
         self.woken = False

@@ -103,6 +103,7 @@ class Scheduler:
         self._no_start_since = 0.0  # While one has been waiting.
         self._sleepers: list[Sleeper] = []
         self._logical_now = 0.0
+        self._woken_at = 0.0  # When one thread last gave work to another, as a poller does not.
         self._commands_seen = 0
         self._reported = False
         self._stalled_since = self._quiet_since = self._quiet_cpu = 0.0
@@ -122,6 +123,7 @@ class Scheduler:
         if self.active:
             with self.lock:
                 self._threads[thread] = None
+                self._woken_at = clock.now()
 
     def thread_ended(self, thread: threading.Thread) -> None:
         if self.active:
@@ -138,7 +140,7 @@ class Scheduler:
         known = self.active and thread in self._threads
         try:
             if known:
-                wait.slack_s = pollers.slack_s(thread, wait, self._channel.news_at)
+                wait.may_poll = pollers.may_be_one(thread, wait)
                 with self.lock:
                     self._threads[thread] = wait
                     self._overlooked.discard(thread)
@@ -150,6 +152,7 @@ class Scheduler:
                 with self.lock:
                     self._threads[thread] = None
                     self._reported = False
+                    self._woken_at = clock.now() if wait.woken else self._woken_at
             wait.close()
 
     @property
@@ -269,7 +272,8 @@ class Scheduler:
         return None if any(wait.over(now) for wait in waits) else waits
 
     def _report_idle(self, waits: list[Wait], calls: dict[int, int], *, opaque: bool) -> None:
-        timer = min((wait.deadline + wait.slack_s for wait in waits), default=math.inf)
+        silence_s = clock.now() - max(self._channel.news_at, self._woken_at)
+        timer = min((pollers.latest_end(wait, silence_s) for wait in waits), default=math.inf)
         sleeper = self._next_sleeper()
         self._channel.send(
             Idle(
