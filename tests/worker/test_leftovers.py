@@ -137,8 +137,9 @@ def test_a_job_that_follows_a_silent_one_is_not_missed(lab):
         for minutes, job in ((1, int), (60, int), (61, pay)):
             due = datetime.datetime.now() + datetime.timedelta(minutes=minutes)
             scheduler.add_job(job, "date", run_date=due, args=[minutes])
+        time.sleep(7200)
     """
-    assert run(lab, body, "clock: fast").trial.effects == {"payments": 1}
+    assert run(lab, body, "clock: fast\ntimeout: 3h").trial.effects == {"payments": 1}
 
 
 def test_work_that_goes_on_too_long_is_cut_off(lab):
