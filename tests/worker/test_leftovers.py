@@ -134,12 +134,12 @@ def test_a_job_that_follows_a_silent_one_is_not_missed(lab):
         import datetime, apscheduler.schedulers.background
         kept.append(scheduler := apscheduler.schedulers.background.BackgroundScheduler())
         scheduler.start()
-        for minutes, job in ((1, int), (60, int), (61, pay)):
-            due = datetime.datetime.now() + datetime.timedelta(minutes=minutes)
-            scheduler.add_job(job, "date", run_date=due, args=[minutes])
-        time.sleep(7200)
+        for seconds, job in ((5, int), (500, int), (510, pay)):
+            due = datetime.datetime.now() + datetime.timedelta(seconds=seconds)
+            scheduler.add_job(job, "date", run_date=due, args=[seconds])
+        time.sleep(550)
     """
-    assert run(lab, body, "clock: fast\ntimeout: 3h").trial.effects == {"payments": 1}
+    assert run(lab, body, "clock: fast").trial.effects == {"payments": 1}
 
 
 def test_work_that_goes_on_too_long_is_cut_off(lab):
