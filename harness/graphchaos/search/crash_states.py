@@ -161,15 +161,13 @@ class _Tally:
             self._drop_unread_writes()
         if (what := self._what_it_leaves(event)) is not None:
             left = digest(event.type, event.process, event.turn, what)
-            request = (
-                event.id if isinstance(event, events.Request) else getattr(event, "request", 0)
-            )
-            if request in self._strays and self._is_about_reading(event):
-                self._stray_reads += left
-            elif self._is_about_reading(event):
-                self._reads += left
-            else:
+            id = event.id if isinstance(event, events.Request) else getattr(event, "request", 0)
+            if not self._is_about_reading(event):
                 self._shown += left
+            elif id in self._strays:
+                self._stray_reads += left
+            else:
+                self._reads += left
 
     def _is_about_reading(self, event: events.Event) -> bool:
         match event:

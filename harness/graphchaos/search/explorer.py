@@ -37,8 +37,9 @@ from graphchaos.search.candidates import (
 from graphchaos.search.crash_states import digest
 from graphchaos.search.failures import save_smallest
 from graphchaos.search.pruning import Branch, Planned
-from graphchaos.search.repeats import EarlierScenarios, StrayReads
+from graphchaos.search.repeats import EarlierScenarios
 from graphchaos.search.settings import Search, healing
+from graphchaos.search.stray_reads import StrayReads
 
 
 async def explore_scenarios(

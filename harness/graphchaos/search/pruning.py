@@ -220,6 +220,14 @@ def stands_for_its_group(group: Sequence[Planned], judged: Judged) -> bool:
     return (found.shown, found.reads) == (foreseen.shown, foreseen.reads)
 
 
+def was_absorbed(ran: Judged, baseline: History) -> bool:
+    """Whether the fault struck, and yet each task ended as it does with none."""
+    if ran.history is None or ran.unfired or not is_decided(ran.trial):
+        return False
+    endings, usual = map(crash_states.task_endings, (ran.history, baseline))
+    return ran.trial.outcome != "failed" and endings == usual
+
+
 def _is_unharmed(trial: Trial) -> bool:
     return trial.outcome == "recovered" and not (trial.findings or trial.questions or trial.doubts)
 

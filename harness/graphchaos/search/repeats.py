@@ -1,19 +1,16 @@
-"""Spares a search the faults that would only repeat another trial."""
+"""Spares a worked-out scenario the trials that would only repeat those of an earlier one."""
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Hashable
 
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import ProcessFault, RequestFault
 from graphchaos.runs.engine import Judged
-from graphchaos.runs.verdict import is_decided
 from graphchaos.search.call_sites import CallSites
 from graphchaos.search.candidates import Candidate
-from graphchaos.search.crash_states import task_endings
-from graphchaos.search.pruning import Planned
+from graphchaos.search.pruning import was_absorbed
 
 
 class EarlierScenarios:
@@ -34,7 +31,7 @@ class EarlierScenarios:
     def note_absorbed(self, candidates: list[Candidate], ran: Judged, baseline: History) -> None:
         """The run stands for all of the candidates."""
         reads = [each for each in candidates if each.call]
-        if not reads or not _was_absorbed(ran, baseline):
+        if not reads or not was_absorbed(ran, baseline):
             return
         sites = CallSites(baseline)
         for each in reads:
@@ -53,41 +50,6 @@ class EarlierScenarios:
             return any(_followers(candidate, baseline, sites) <= each for each in earlier)
 
         return [each for each in candidates if not is_a_repeat(each)]
-
-
-class StrayReads:
-    """If one stray read's fault does no harm, that is inferred at the site's other reads.
-
-    With no lines known, a read that is retried stands for none: another sender may be careless.
-    """
-
-    def __init__(self) -> None:
-        self._firsts: dict[Hashable, asyncio.Future[Judged | None]] = {}
-
-    async def stand_in(self, planned: Planned) -> Judged | None:
-        """None if it must be run, and then `note` must follow."""
-        if first := self._firsts.get(planned.stray):
-            return await asyncio.shield(first)
-        if planned.stray:
-            self._firsts[planned.stray] = asyncio.get_running_loop().create_future()
-        return None
-
-    def note(self, planned: Planned, ran: Judged, baseline: History) -> None:
-        first, at = self._firsts.get(planned.stray), planned.candidate.at
-        if first is None or first.done() or at is None:
-            return
-        read = next(each for each in baseline.of(events.Request) if each.id == at.request)
-        is_harmless = _was_absorbed(ran, baseline) and ran.trial.verdict == "pass"
-        usual = sum(each.service == read.service for each in baseline.of(events.Request))
-        is_retried = ran.trial.requests.get(read.service, 0) > usual
-        first.set_result(ran if is_harmless and (read.stack or not is_retried) else None)
-
-
-def _was_absorbed(ran: Judged, baseline: History) -> bool:
-    """Whether the fault struck, and yet each task ended as it does with none."""
-    if ran.history is None or ran.unfired or not is_decided(ran.trial):
-        return False
-    return ran.trial.outcome != "failed" and task_endings(ran.history) == task_endings(baseline)
 
 
 def _key(candidate: Candidate, sites: CallSites) -> Hashable:

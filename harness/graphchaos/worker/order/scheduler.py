@@ -317,7 +317,7 @@ class Scheduler:
             urgent = now - self._stalled_since > _URGENT_S and self._timeout_is_near()
             if now - self._quiet_since < _BLOCKED_PATIENCE_S and not urgent:
                 return
-            unseen = {thread for thread, wait in self._threads.items() if wait is None}
+            unseen = set(self.busy_threads)
             working = cpu - self._quiet_cpu > _IDLE_CPU_S or any(map(_wants_cpu, unseen))
             working |= now < max(self.awaiting_children.copy().values(), default=0)
             self._quiet_since, self._quiet_cpu = now, cpu
