@@ -238,6 +238,7 @@ def _templates() -> Environment:
         notes=overview.trial_notes,
         number=words.number,
         plural=words.plural,
+        repeats_left_out=words.repeats_left_out,
         seconds=words.seconds,
         short_path=words.short_path,
         state=overview.state,

@@ -59,3 +59,10 @@ def ordinal(count: int) -> str:
 def short_path(path: str | os.PathLike[str]) -> str:
     """Relative to the working directory, if it is inside it."""
     return os.fspath(path).removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
+
+
+def repeats_left_out(count: int) -> str:
+    return (
+        f"We left out {plural(count, 'trial')} that would repeat those of an earlier scenario. "
+        "--exhaustive runs them."
+    )

@@ -128,13 +128,56 @@ def test_a_check_of_the_users_own_can_tell_any_two_points_apart(lab):
     assert {len(group) for group in found} == {1}
 
 
-def test_a_point_beside_a_parallel_task_is_like_no_other(lab):
+def test_a_point_beside_a_parallel_task_with_an_effect_is_like_no_other(lab):
     text = f"graph: {AGENTS}/shop.py:fan_out\ninput: {{amount: 1}}\nservices: payments"
     found, judged = planned(lab, text)
     starts = [e for e in judged.history if e.type == "point" and e.waiting_tasks]
     crowded = {e.name for e in starts if e.name.startswith("node:")}
     assert crowded
     assert all(each.state is None for each in found if each.candidate.point[0] in crowded)
+
+
+PARALLEL_READS = """
+    import operator, os, httpx
+    from typing import Annotated, TypedDict
+    from langgraph.graph import START, StateGraph
+    from langgraph.types import Send
+    URL, SEEN = os.environ["PAYMENTS_URL"] + "/v1/charges", set()
+
+    async def look(task):
+        async with httpx.AsyncClient() as client:
+            for _ in range(task["n"]):
+                await client.get(URL)
+        SEEN.add(task["n"])
+        return {"seen": [task["n"]]}
+
+    def join(state):
+        assert 0 in SEEN
+
+    graph = StateGraph(TypedDict("State", {"seen": Annotated[list, operator.add]}))
+    graph.add_sequence([look, join])
+    graph.add_conditional_edges(START, lambda _: [Send("look", {"n": n}) for n in (2, 0, 1)])
+"""
+
+
+def test_kills_among_parallel_reads_are_inferred_by_whose_writes_would_land(project):
+    """The agent fails if it dies with the second task's result saved, and the last node's not."""
+    project.write("agent.py", PARALLEL_READS)
+    keys = "graph: agent.py:graph\nservices: payments\ndurability: [async, exit]"
+    scenario = project.write("s.yaml", keys)
+    pruned, whole = (
+        project.chaos("explore", scenario, "--only=kill", *flags)
+        for flags in ([], ["--exhaustive"])
+    )
+
+    def results(ran):
+        figures = ("verdict", "node_runs", "requests", "redone")
+        return {(t["durability"], t["label"]): [t[each] for each in figures] for t in ran.faulted}
+
+    assert results(pruned) == results(whole)
+    in_the_step = [trial for trial in pruned.faulted if "node:look" in trial["label"]]
+    assert {trial["verdict"] for trial in in_the_step} == {"pass", "fail"}
+    assert sum(not trial["same_as"] for trial in in_the_step) <= 4
 
 
 def test_a_strategy_may_name_states_of_its_own(lab):

@@ -61,10 +61,13 @@ def test_a_retried_native_read_stands_for_others_only_if_its_lines_are_known(pro
     assert sum(not trial["same_as"] for trial in trials) == run
 
 
-def test_each_node_gets_one_kill_among_its_native_reads(search_native):
-    kills = (trial["faults"][0] for trial in search_native("--only=kill").faulted)
-    at_reads = {(kill["at"], kill.get("nth", 1)) for kill in kills if "payments" in kill["at"]}
-    assert at_reads == {("payments:received", 1), ("payments:received", 4)}
+def test_each_node_gets_one_kill_among_its_native_reads_unless_all_are_asked_for(search_native):
+    def at_reads(*flags):
+        kills = (trial["faults"][0] for trial in search_native("--only=kill", *flags).faulted)
+        return {(kill["at"], kill.get("nth", 1)) for kill in kills if "payments" in kill["at"]}
+
+    assert at_reads() == {("payments:received", 1), ("payments:received", 4)}
+    assert len(at_reads("--exhaustive")) == 12
 
 
 def test_a_search_says_that_a_native_clients_timeout_was_not_tested(search_native):
@@ -95,7 +98,7 @@ APP = """
 
     @app.post("/two")
     def two():
-        list(graph.stream(dict(a=1), THREAD{more}))
+        list(graph.stream(dict(a=1), THREAD))
         {after_two}
 """
 
@@ -118,20 +121,54 @@ def test_a_later_scenario_gets_a_reads_fault_only_if_it_could_go_otherwise(
         for name in ("one", "two")
     }
     project.write("requirements.txt", "langgraph")
-    project.write("app.py", APP.format(caught=caught, more="", **after))
+    project.write("app.py", APP.format(caught=caught, **after))
     ran = project.chaos("explore", "--only=reset", *flags)
     assert len(ran.results["scenarios"]) == 2
     at_the_read = [trial for trial in ran.faulted if trial["faults"][0].get("nth", 1) == 1]
     assert len({trial["scenario"] for trial in at_the_read}) == scenarios
 
 
-@pytest.mark.parametrize(("more", "scenarios"), [("", 1), (", durability='sync'", 2)])
-def test_a_second_route_gets_kills_at_writes_only_if_it_saves_otherwise(project, more, scenarios):
+@pytest.mark.parametrize(
+    ("route", "scenarios"),
+    [
+        ("list(graph.stream(dict(a=1), THREAD))", 1),
+        ("list(graph.stream(dict(a=1), THREAD, durability='sync'))", 2),
+        ("list(graph.stream(None if graph.get_state(THREAD).next else dict(a=1), THREAD))", 2),
+    ],
+    ids=["alike", "it saves otherwise", "it recovers otherwise"],
+)
+def test_a_second_route_gets_kills_at_writes_unless_it_is_like_the_first(project, route, scenarios):
+    source = f"""
+        import sqlite3
+        from fastapi import FastAPI
+        from langgraph.checkpoint.sqlite import SqliteSaver
+        from langgraph.graph import START, StateGraph
+
+        builder = StateGraph(dict).add_sequence([("look", lambda s: s), ("pack", lambda s: s)])
+        builder.add_edge(START, "look")
+        THREAD = dict(configurable=dict(thread_id="t"))
+        app = FastAPI()
+
+        def build():
+            connection = sqlite3.connect("saved.db", check_same_thread=False)
+            return builder.compile(SqliteSaver(connection))
+
+        @app.post("/one")
+        def one():
+            build().invoke(dict(a=1), THREAD)
+
+        @app.post("/two")
+        def two():
+            graph = build()
+            {route}
+    """
     project.write("requirements.txt", "langgraph")
-    project.write("app.py", APP.format(caught="KeyError", more=more, after_one="", after_two=""))
-    trials = project.chaos("explore", "--only=kill").faulted
+    project.write("app.py", source)
+    ran = project.chaos("explore", "--only=kill")
 
     def killed_at(kind):
-        return {t["scenario"] for t in trials if t["faults"][0]["at"].startswith(kind)}
+        return {t["scenario"] for t in ran.faulted if t["faults"][0]["at"].startswith(kind)}
 
     assert (len(killed_at("node:look")), len(killed_at("checkpoint"))) == (2, scenarios)
+    for shown in (ran.output, (ran.folder / "report.html").read_text()):
+        assert ("would repeat those of an earlier scenario" in shown) == (scenarios == 1)

@@ -175,3 +175,12 @@ def test_only_a_librarys_idle_poller_may_miss_rounds(lab, folder, rounds):
     top = f"sys.path.append({str(lab.root / folder)!r}); import poller"
     judged = lab.one(one_node(lab, body, top=top) + FAST)
     assert states(judged)[0]["out"] in rounds
+
+
+def test_an_installed_agents_own_poller_misses_no_round(lab):
+    lab.write("site-packages/shop/poller.py", POLLER)
+    body = "poller.start(); time.sleep(300); return {'out': len(poller.rounds)}"
+    name = one_node(lab, body, top="from shop import poller").split(":")[1].strip()
+    (lab.root / name).rename(lab.root / "site-packages/shop/__init__.py")
+    keys = f"graph: shop:graph\nenv: {{PYTHONPATH: {lab.root / 'site-packages'}}}\n"
+    assert states(lab.one(keys + FAST))[0]["out"] in range(295, 305)

@@ -115,15 +115,15 @@ def test_the_fast_clock_runs_on_to_work_that_is_kept_for_later(lab, kind):
         ("asyncio.AsyncIOScheduler", "await asyncio.sleep(0)"),
     ],
 )
-def test_each_job_of_a_librarys_scheduler_is_an_effect(lab, kind, wait):
+def test_each_job_of_a_librarys_scheduler_is_an_effect_even_after_a_silent_one(lab, kind, wait):
     body = f"""
         {wait}
         import datetime, apscheduler.schedulers.{kind.partition(".")[0]}
         kept.append(scheduler := apscheduler.schedulers.{kind}())
         scheduler.start()
-        for hours in (1, 2):
+        for hours, job in ((1, pay), (2, {"asyncio.sleep" if wait else "abs"}), (3, pay)):
             due = datetime.datetime.now() + datetime.timedelta(hours=hours)
-            scheduler.add_job(pay, "date", run_date=due, args=[hours])
+            scheduler.add_job(job, "date", run_date=due, args=[hours])
     """
     trial = run(lab, body, "clock: fast").trial
     assert (trial.verdict, trial.effects) == ("pass", {"payments": 2})

@@ -493,6 +493,7 @@ class Idle:
     handshakes: frozenset[str] = frozenset()  # The services with which one is under way.
     leftovers: list[Leftover] | None = None  # None until a turn has ended.
     waiting: list[Waiting] = field(default_factory=list)  # Only in a directed process.
+    handed_over_at: float = 0.0  # When a thread or task last began, or one woke another.
 
     @property
     def stuck(self) -> bool:

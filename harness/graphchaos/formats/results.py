@@ -206,6 +206,7 @@ class Exploration(_Record):
     planned: int = 0
     plan: str | None = None  # A shard's digest of the single faults that all the shards divide.
     untried: list[str] = []  # What the budget left out, as "mode: faults".
+    repeats: int = 0  # How many were not planned, since an earlier scenario had the same.
     columns: list[str] = []  # "sync landed", "sync lost", "sync term", …
     crash_map: list[CrashRow] = []  # In the order of the run.
     causes: list[Cause] = []

@@ -244,6 +244,7 @@ class Write(Event, type="write"):
     # The id of a checkpoint's parent, or of the checkpoint that pending writes belong to. None for
     # those that are still read once that has a child, as a `DeltaChannel`'s are.
     follows: str | None = None
+    task: str | None = None  # Of pending writes.
 
     @property
     def is_checkpoint(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -43,6 +44,8 @@ class Renderer:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             start_new_session=True,
+            # Its threads would spin on every core as NumPy loads, and the charts need none.
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
         )
         return self._process
 
@@ -59,9 +62,10 @@ class Renderer:
             raise HarnessError(f"the results are in {folder}, but the report failed: {cause}")
 
     def close(self) -> None:
-        if self._process:
-            with self._process:
-                self._process.kill()
+        process, self._process = self._process, None
+        if process:
+            with process:
+                process.kill()
 
 
 def publish(run: Run, folder: RunFolder, renderer: Renderer) -> None:

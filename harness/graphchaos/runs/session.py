@@ -122,7 +122,8 @@ class Session:
         )
         old = read_run(self.options.baseline) if self.options.baseline else None
         self._protect_inputs()
-        folder, renderer = RunFolder(self.options.out), Renderer()
+        folder = RunFolder(self.options.out)
+        renderer = self._worked_out.renderer if self._worked_out else Renderer()
         stopped_by: BaseException | None = None
         try:
             try:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from graphchaos.formats.results import Run
 from graphchaos.runs.folder import SCENARIOS, RunFolder
+from graphchaos.runs.publish import Renderer
 from graphchaos.scenario import Scenario
 from graphchaos.trial.run_resources import RunResources
 
@@ -20,6 +21,7 @@ class WorkedOut:
     guesses: list[str]
     problems: Callable[[Path], list[str]]
     # Those that worked them out, whose templates hold the agent's libraries by now.
+    renderer: Renderer
     resources: RunResources
     warnings: list[str]  # Where those resources put theirs.
     took_s: float = 0.0

@@ -61,6 +61,7 @@ class Reach:
     old_graph: str | None = None
     on_the_old_graph: tuple[Strategy, ...] = ()  # These are not among `strategies`.
     named: frozenset[str] = frozenset()
+    exhaustive: bool = False
     warn: Callable[[str], None] = lambda _: None
 
 
@@ -109,7 +110,7 @@ def candidates(
     )
     sites = CallSites(history)
     planned = _additions(survey, reach.strategies)
-    additions = (each for each in planned if not _is_a_needless_kill(each[0], sites))
+    additions = (e for e in planned if reach.exhaustive or not _is_a_needless_kill(e[0], sites))
     for addition, strategy in sorted(additions, key=lambda each: order[id(each[0].at.point)]):
         fault, (point, nth, request, _), column, also, state = addition
         place = len(faults)

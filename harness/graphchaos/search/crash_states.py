@@ -24,6 +24,15 @@ class WorkDone:
     finished: int = 0
     finished_s: float = 0.0
 
+    def __sub__(self, other: WorkDone) -> WorkDone:
+        return WorkDone(
+            self.nodes - other.nodes,
+            self.tools - other.tools,
+            self.reads - other.reads,
+            self.finished - other.finished,
+            self.finished_s - other.finished_s,
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class State:
@@ -37,6 +46,18 @@ class State:
     work: WorkDone
     process: int
 
+    def __sub__(self, other: State) -> State:
+        """Each digest is a sum over events, so some events can be taken out again."""
+        return State(
+            self.shown - other.shown,
+            self.reads - other.reads,
+            self.stray_reads - other.stray_reads,
+            self.touched - other.touched,
+            self.tasks - other.tasks,
+            self.work - other.work,
+            self.process,
+        )
+
 
 def digest(*parts: Hashable) -> int:
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=16).digest())
@@ -45,10 +66,10 @@ def digest(*parts: Hashable) -> int:
 def states(history: History, mode: str, *, writes_land: bool) -> dict[Place, State]:
     """Only where nothing else is under way.
 
-    A kill lets the rest of the process run until it is at rest. What a parallel task would do
-    meanwhile is not in this history, so such a point has no state here.
+    A kill lets the rest of the process run until it is at rest. `parallel_steps.py` works out
+    what other tasks would do meanwhile.
     """
-    tally, found = _Tally(mode), {}
+    tally, found = Tally(mode), {}
     for index, event in enumerate(history):
         tally.add(event)
         if isinstance(event, events.PointReached) and tally.is_alone(event):
@@ -60,7 +81,7 @@ def states(history: History, mode: str, *, writes_land: bool) -> dict[Place, Sta
 
 def points_alone(history: History) -> Iterator[events.PointReached]:
     """Those at which no other task is under way, or waits to start."""
-    tally = _Tally("")
+    tally = Tally("")
     for event in history:
         tally.add(event)
         if isinstance(event, events.PointReached) and tally.is_alone(event):
@@ -68,7 +89,7 @@ def points_alone(history: History) -> Iterator[events.PointReached]:
 
 
 def state_when_struck(history: History, mode: str, fault: int) -> State:
-    tally = _Tally(mode)
+    tally = Tally(mode)
     for event in history:
         if isinstance(event, events.FaultFired) and event.fault == fault:
             break
@@ -78,7 +99,7 @@ def state_when_struck(history: History, mode: str, fault: int) -> State:
 
 def course(history: History) -> int:
     """Equal for runs that differ in nothing but their checkpoint writes."""
-    tally = _Tally("")
+    tally = Tally("")
     for event in history:
         if not isinstance(event, events.Write):
             tally.add(event)
@@ -123,7 +144,7 @@ def _stays_still(
     return True
 
 
-class _Tally:
+class Tally:
     def __init__(self, mode: str) -> None:
         self.arrivals: Counter[str] = Counter()
         self.ended = ""  # The last task to have done so.
@@ -141,6 +162,7 @@ class _Tally:
         self._strays: set[int] = set()  # Those of them that no task sent.
         self._pending: Counter[str] = Counter()  # By checkpoint, the digests of its writes.
         self._parents: set[str] = set()
+        self._written: Counter[str | None] = Counter()  # By task.
         self._asked = self._processes = 0
         self._volatile_runs: list[bool] = []
 
@@ -240,7 +262,10 @@ class _Tally:
 
     def _land(self, write: events.Write) -> None:
         """A resume reads no pending writes of a checkpoint that has a child."""
-        place = write.process, write.turn, write.name, write.number
+        # Parallel tasks of one node share a name, and either may write first.
+        self._written[write.task] += 1
+        which = (write.task, self._written[write.task]) if write.task else write.number
+        place = write.process, write.turn, write.name, which
         self._shown += (landed := digest(*place, bool(write.error), self._saves_at_exit))
         if write.follows and not write.error and not self._saves_at_exit:
             if write.is_checkpoint:

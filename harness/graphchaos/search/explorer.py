@@ -94,6 +94,7 @@ class _Explorer:
         self._deeper: dict[Hashable, tuple[tuple[int, int], Branch]] = {}
         self._earlier = earlier
         self._histories: dict[str, History] = {}  # By mode, those that the plan was made from.
+        self._repeated_kills: list[Branch] = []
         self._scouted: dict[str, Judged] = {}
         self._order: dict[str, int] = {}  # Of the first trials, as they were planned.
 
@@ -114,7 +115,8 @@ class _Explorer:
             if session.options.shard:
                 record.plan = f"{digest(*sorted(self._order)):x}"
             record.columns, record.crash_map = crash_map.empty(each.candidate for each in firsts)
-            if left := await self._try_all(firsts, deepen=self._depth > 1):
+            left = await self._try_all(firsts, deepen=self._depth > 1)
+            if left := left + await self._try_repeated_kills(firsts):
                 session.run.problems.append(
                     f"The budget ran out with {words.plural(left, 'single-fault trial')} untried."
                 )
@@ -129,8 +131,8 @@ class _Explorer:
             by_id = {each.id: each.candidate for each in firsts}
             crash_map.fill(record, by_id, session.run.trials, scenario.registry.checks)
             record.causes = find_causes(record, session.run.trials)
-        for history in self._histories.values():
-            self._earlier.note_searched(history)
+        for mode, history in self._histories.items():
+            self._earlier.note_searched(history, self._trials(mode))
         saved = self._saved_already()
         await all_of(
             save_smallest(session, self._under(failing), cause, failing)
@@ -138,6 +140,26 @@ class _Explorer:
             if bug_of(cause.finding) not in saved
             for failing in [self._tried.get(cause.trial)]
         )
+
+    async def _try_repeated_kills(self, firsts: list[Planned]) -> int:
+        """Adds those that turn out to be needed to `firsts`. Returns how many were left untried."""
+        needed = [
+            branch
+            for branch in self._repeated_kills
+            if not self._earlier.recovers_alike(branch.history, self._trials(branch.mode))
+        ]
+        if not needed:
+            return 0
+        planned = [each for found in await all_of(map(self._prune, needed)) for each in found]
+        self._record.repeats -= len(planned)
+        firsts += planned
+        in_order = sorted((each.candidate for each in firsts), key=lambda c: c.at.t if c.at else 0)
+        self._record.columns, self._record.crash_map = crash_map.empty(in_order)
+        return await self._try_all(planned, deepen=False)
+
+    def _trials(self, mode: str | None = None) -> list[Trial]:
+        own = (each for each in self._session.run.trials if each.scenario == self._scenario.name)
+        return [each for each in own if mode in (None, each.durability)]
 
     def _saved_already(self) -> set[Hashable]:
         """The scenarios that were worked out for a project need one replay file for each bug."""
@@ -169,7 +191,10 @@ class _Explorer:
         self._histories[mode] = written.history
         # Every shard must make the same plan, and a second fault is planned from each first one.
         if not (self._exhaustive or session.options.shard or self._depth > 1):
-            branch.candidates[:] = self._earlier.left_to_try(branch.candidates, written.history)
+            new, kills = self._earlier.sort(branch.candidates, written.history)
+            self._record.repeats += len(branch.candidates) - len(new)
+            self._repeated_kills += [replace(branch, candidates=kills)] if kills else []
+            branch = replace(branch, candidates=new)
         # To go deeper takes each first trial's own history.
         pruned = self._prune(branch, run_all=self._depth > 1)
         *_, planned = await all_of([*map(self._scout, self._likeliest(branch)), pruned])
@@ -263,8 +288,9 @@ class _Explorer:
                 backlog.add(group)
         for is_first_round in (True, False, False):
             await backlog.work_off(attempt, session.engine.recorder.capacity + 1, self._deadline)
-            own = [each for each in session.run.trials if each.scenario == self._scenario.name]
-            for group in pruning.second_groups(not_inferred, own if is_first_round else ()):
+            for group in pruning.second_groups(
+                not_inferred, self._trials() if is_first_round else ()
+            ):
                 backlog.add(group)
             not_inferred.clear()
         for group in itertools.chain(*followers.values()):

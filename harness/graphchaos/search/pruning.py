@@ -15,7 +15,7 @@ from graphchaos.runs.engine import Judged, trial_id
 from graphchaos.runs.verdict import is_decided
 from graphchaos.scenario import Scenario
 from graphchaos.scenario.model import SERVERS
-from graphchaos.search import crash_states
+from graphchaos.search import crash_states, parallel_steps
 from graphchaos.search.candidates import Candidate, Strike
 from graphchaos.search.crash_states import Place, State
 
@@ -143,7 +143,8 @@ def _states(branch: Branch, history: History, *, writes_land: bool) -> dict[Plac
     struck = {f.fault: f.process for f in history.of(events.FaultFired) if f.fault in own}
     if len(struck) < len(own):
         return {}
-    found = crash_states.states(history, branch.mode, writes_land=writes_land)
+    found = parallel_steps.states(history, branch.mode, writes_land=writes_land)
+    found |= crash_states.states(history, branch.mode, writes_land=writes_land)
     return {at: s for at, s in found.items() if s.process > max(struck.values(), default=0)}
 
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
+from graphchaos.formats.points import Point
+from graphchaos.formats.results import Trial
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.plugin.faults import ProcessFault, RequestFault
@@ -13,20 +16,25 @@ from graphchaos.search.candidates import Candidate
 from graphchaos.search.pruning import was_absorbed
 
 
+class Sorted(NamedTuple):
+    new: list[Candidate]
+    repeated_kills: list[Candidate]  # They are needed only if the route recovers in a new way.
+
+
 class EarlierScenarios:
     """What has been tried in the scenarios that were worked out for one agent.
 
     A fault at a read that its node got over is needed again only if something new follows the read.
-    A kill among checkpoint writes is needed again only if the graph does something new, which it
-    does not where an app merely has another route to it.
+    A kill among checkpoint writes is needed again unless an app merely has another route to the
+    same graph. Then the graph does nothing new, and each kill at a node ends as it did before.
     """
 
     def __init__(self) -> None:
         self._followed_by: dict[Hashable, list[frozenset[Hashable]]] = {}
-        self._graph_runs: list[frozenset[Hashable]] = []
+        self._routes: list[tuple[frozenset[Hashable], dict[Hashable, Hashable]]] = []
 
-    def note_searched(self, baseline: History) -> None:
-        self._graph_runs.append(_of_the_graph(baseline))
+    def note_searched(self, baseline: History, trials: Sequence[Trial]) -> None:
+        self._routes.append((_of_the_graph(baseline), _recoveries(baseline, trials)))
 
     def note_absorbed(self, candidates: list[Candidate], ran: Judged, baseline: History) -> None:
         """The run stands for all of the candidates."""
@@ -38,18 +46,43 @@ class EarlierScenarios:
             if key := _key(each, sites):
                 self._followed_by.setdefault(key, []).append(_followers(each, baseline, sites))
 
-    def left_to_try(self, candidates: list[Candidate], baseline: History) -> list[Candidate]:
-        sites, own = CallSites(baseline), _of_the_graph(baseline)
-        is_an_entry = bool(baseline.of(events.GraphRun))
-        has_the_same_graph = is_an_entry and any(own <= each for each in self._graph_runs)
+    def sort(self, candidates: list[Candidate], baseline: History) -> Sorted:
+        """Leaves out the faults at reads that would be repeats."""
+        sites, found = CallSites(baseline), Sorted([], [])
+        has_the_same_graph = bool(self._recoveries_of_its_graph(baseline))
+        for each in candidates:
+            earlier = self._followed_by.get(_key(each, sites), ())
+            if has_the_same_graph and _is_a_kill_among_writes(each):
+                found.repeated_kills.append(each)
+            elif not any(_followers(each, baseline, sites) <= deeds for deeds in earlier):
+                found.new.append(each)
+        return found
 
-        def is_a_repeat(candidate: Candidate) -> bool:
-            if _is_a_kill_among_writes(candidate):
-                return has_the_same_graph
-            earlier = self._followed_by.get(_key(candidate, sites), ())
-            return any(_followers(candidate, baseline, sites) <= each for each in earlier)
+    def recovers_alike(self, baseline: History, trials: Sequence[Trial]) -> bool:
+        own = _recoveries(baseline, trials).items()
+        return bool(own) and any(own <= e.items() for e in self._recoveries_of_its_graph(baseline))
 
-        return [each for each in candidates if not is_a_repeat(each)]
+    def _recoveries_of_its_graph(self, baseline: History) -> list[dict[Hashable, Hashable]]:
+        if not baseline.of(events.GraphRun):  # Only an entry has routes.
+            return []
+        own = _of_the_graph(baseline)
+        return [recoveries for deeds, recoveries in self._routes if own <= deeds]
+
+
+def _recoveries(baseline: History, trials: Sequence[Trial]) -> dict[Hashable, Hashable]:
+    """How each kill at one of the graph's nodes ended."""
+    starts = baseline.of(events.NodeStarted)
+    nodes = sorted({each.node for each in starts if each.task != events.ENTRY_TASK})
+    at_nodes = {str(Point("node", node, edge)) for node in nodes for edge in ("start", "end")}
+    return {
+        (trial.durability, trial.label): (
+            trial.verdict,
+            frozenset(finding.check for finding in trial.findings),
+            tuple(trial.node_runs.get(node) for node in nodes),
+        )
+        for trial in trials
+        if [(f["type"], f.get("at") in at_nodes) for f in trial.faults] == [("kill", True)]
+    }
 
 
 def _key(candidate: Candidate, sites: CallSites) -> Hashable:

@@ -58,7 +58,9 @@ class Search:
         old = tuple(strategy for strategy in chosen if "from" in strategy.flags)
         new = tuple(strategy for strategy in chosen if strategy not in old)
         named = frozenset(self._families(scenario))
-        return Reach(new, flags, stores, scenario, self._old_graph(scenario), old, named)
+        return Reach(
+            new, flags, stores, scenario, self._old_graph(scenario), old, named, self.exhaustive
+        )
 
     def _old_graph(self, scenario: Scenario) -> str | None:
         if not self.deploy_from:

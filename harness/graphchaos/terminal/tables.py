@@ -18,6 +18,7 @@ from graphchaos.runs.folder import saved_events
 from graphchaos.terminal.text import styled
 from graphchaos_reports.crash_map import MapStep, as_written, crash_map
 from graphchaos_reports.map_cells import completed
+from graphchaos_reports.words import repeats_left_out
 
 STYLES = {"pass": "green", "fail": "bold red", "inconclusive": "yellow", "skipped": "dim"}
 _CELL_STYLES = {"safe": "green", "inconclusive": "yellow", "untried": "dim", "-": "dim"}
@@ -118,6 +119,8 @@ def print_crash_map(out: Console, exploration: Exploration, run: Run, folder: Pa
     out.print()
     for cause in exploration.causes:
         out.print(styled(f"{cause.summary}.", "bold"), soft_wrap=True)
+    if exploration.repeats:
+        out.print(styled(repeats_left_out(exploration.repeats), "dim"), soft_wrap=True)
     if exploration.untried:
         left = f"{len(exploration.untried):,} of {exploration.planned:,} trials"
         out.print(

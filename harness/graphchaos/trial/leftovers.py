@@ -27,6 +27,7 @@ class LeftoverWait:
         self._left: list[Leftover] = []  # As of the latest report.
         self._librarys: list[float] = []  # When each timer that a library set in a turn is due.
         self._jumps = False
+        self._handed_over_at = 0.0
 
     async def run(self, *, last: bool, run_on: bool) -> str | None:
         """Says what would be cut off if the process were stopped now."""
@@ -41,11 +42,13 @@ class LeftoverWait:
     async def _run_on(self, unfinished: str | None) -> str | None:
         """Leaps to each timer that is kept for later.
 
-        A library's new timers count only after a new kind of request, since most are its upkeep.
+        Most of a library's new timers are its upkeep. They count after a new kind of request, or
+        after work was handed to a thread or task, as a scheduler does with each job.
         """
         sequencer, calls = self._sequencer, self._trial.calls
         librarys = set(self._librarys)
-        for _ in range(_MOST_LEAPS):
+        leaps = silent_jobs = 0
+        while leaps < _MOST_LEAPS + silent_jobs:
             own = (each.due for each in self._left if each.due and not each.endless)
             due = min((at for at in (*own, *librarys) if at > sequencer.now()), default=math.inf)
             if not (self._jumps and self._process.alive) or due > _HORIZON_S:
@@ -53,9 +56,13 @@ class LeftoverWait:
             known = {call.event.fingerprint for call in calls.all}
             self._give_up_at += due - sequencer.now()
             sequencer.leap_to(due)
+            leaps += 1
             unfinished = await self._finish_work()
             if any(call.event.fingerprint not in known for call in calls.all):
                 librarys.update(self._librarys)
+            elif due in librarys and self._handed_over_at >= due and silent_jobs < _MOST_LEAPS:
+                librarys.update(self._librarys)
+                silent_jobs += 1
         return unfinished
 
     async def _finish_work(self) -> str | None:
@@ -80,6 +87,7 @@ class LeftoverWait:
         self._left = [each for each in found if not each.is_librarys]
         self._librarys = [each.due for each in found if each.is_librarys and each.due]
         self._jumps = self._sequencer.fast and not report.opaque
+        self._handed_over_at = report.handed_over_at
         calls = self._trial.calls
         if report.sleeper_due or report.writing:
             return False

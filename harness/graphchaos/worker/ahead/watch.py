@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 from graphchaos.formats.confines import DEVICES, INQUIRERS, is_bytecode, is_within
 from graphchaos.formats.protocol import TemplateOrder
 from graphchaos.worker.base import clock, patches, stacks
-from graphchaos.worker.base.context import is_installed, is_users
+from graphchaos.worker.base.context import is_installed
 from graphchaos.worker.confinement import file_calls
 from graphchaos.worker.confinement.reporter import Reporter
 from graphchaos.worker.order.parking import Wait
@@ -98,7 +98,7 @@ class Watch:
         self._give_up(act + at, _importers(frames) + self.package)
 
     def is_agents(self, frame: FrameType) -> bool:
-        return is_users(frame.f_code.co_filename) or _top(stacks.module(frame)) == self._job.package
+        return stacks.is_agents(frame, self._job.package)
 
     def _shown(self, path: str) -> str:
         return os.path.relpath(path, self._root) if is_within(path, self._root) else path

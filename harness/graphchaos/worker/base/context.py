@@ -45,7 +45,7 @@ class Task:
 @dataclass
 class Progress:
     running: set[Task] = field(default_factory=set)
-    names: dict[str, str] = field(default_factory=dict)  # By LangGraph's task id.
+    tasks: dict[str, Task] = field(default_factory=dict)  # By LangGraph's task id.
     started: set[str] = field(default_factory=set)  # The ids and bare names of tasks that have.
     attempts: int = 0  # How often any task has started.
     scheduled_writes: int = 0  # Since this invocation began.

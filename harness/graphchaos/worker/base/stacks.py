@@ -33,6 +33,11 @@ def module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
+def is_agents(frame: FrameType, package: str) -> bool:
+    """The graph's package is the agent's code, even if it is installed."""
+    return is_users(frame.f_code.co_filename) or module(frame).partition(".")[0] == package
+
+
 def is_plumbing(frame: FrameType) -> bool:
     """The standard library's or ours, and so run on behalf of whoever called it."""
     file = frame.f_code.co_filename

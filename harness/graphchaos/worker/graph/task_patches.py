@@ -45,7 +45,7 @@ class TaskWatcher:
         name, source = graph + pregel_task.name, _source(pregel_task.proc)
         branch = (*branch_of(parent), self._fork(pregel_task))
         task = Task(pregel_task.id, name, graph, order, source, parent, step=step, branch=branch)
-        self._worker.progress.names[pregel_task.id] = task.name
+        self._worker.progress.tasks[pregel_task.id] = task
         return task
 
     def _fork(self, pregel_task: Any) -> Fork:

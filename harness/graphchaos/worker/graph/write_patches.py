@@ -77,12 +77,11 @@ class WriteInterceptor:
         if not self._worker.scheduler.active:
             return None
         if _is_put_writes(args):
-            node = self._worker.progress.names.get(args[2])
+            task = self._worker.progress.tasks.get(args[2])
             is_replayed = any(channel in self._replayed for channel, *_ in args[1])
             follows = None if is_replayed else _checkpoint_id(args)
-            return PendingWrite(
-                Point("writes", node, "before") if node else None, False, [], follows
-            )
+            before = Point("writes", task.name, "before") if task else None
+            return PendingWrite(before, False, [], follows, task.key if task else None)
         if not getattr(function, "__name__", "").endswith("after_previous"):
             return None
         step = next(arg["step"] for arg in args if isinstance(arg, dict) and "step" in arg)

@@ -12,14 +12,13 @@ import functools
 import math
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from graphchaos.formats.protocol import Leftover
 from graphchaos.worker.base import clock, patches, stacks
-from graphchaos.worker.base.context import is_users
 from graphchaos.worker.order import routines
 from graphchaos.worker.order.connections import Connections
 from graphchaos.worker.order.parking import Wait
@@ -28,8 +27,8 @@ _WAITS_TO_BE_WOKEN = ("asyncio.locks", "asyncio.queues", "asyncio.tasks", "async
 
 
 class Leftovers:
-    def __init__(self, connections: Connections) -> None:
-        self._connections = connections
+    def __init__(self, connections: Connections, task_began: Callable[[], None]) -> None:
+        self._connections, self._task_began = connections, task_began
         self.package = ""  # The graph's, which is the agent's code even if it is installed.
         # The agent's threads, tasks and timers → the line that started each.
         self._origins: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
@@ -51,6 +50,7 @@ class Leftovers:
         def create_task_noted(*args: Any, **kwargs: Any) -> Any:
             task = create_task(*args, **kwargs)
             self._note(task, sys._getframe(1))
+            self._task_began()
             return task
 
         def call_at_noted(loop: Any, *args: Any, **kwargs: Any) -> Any:
@@ -76,8 +76,7 @@ class Leftovers:
             self._origins[work] = _line(caller)
 
     def _is_agents(self, frame: FrameType) -> bool:
-        top = stacks.module(frame).partition(".")[0]
-        return is_users(frame.f_code.co_filename) or top == self.package
+        return stacks.is_agents(frame, self.package)
 
     def find(self, threads: Mapping[threading.Thread, Wait | None]) -> list[Leftover]:
         tops = sys._current_frames()

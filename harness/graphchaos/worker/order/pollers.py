@@ -10,18 +10,19 @@ import sys
 import threading
 
 from graphchaos.worker.base import stacks
-from graphchaos.worker.base.context import CURRENT, is_installed, is_users
+from graphchaos.worker.base.context import CURRENT, is_installed
 from graphchaos.worker.order.parking import Wait
 
 _SHARE_OF_THE_SILENCE = 0.25
 
 
-def may_be_one(thread: threading.Thread, wait: Wait) -> bool:
+def may_be_one(thread: threading.Thread, wait: Wait, package: str) -> bool:
     """Asked in that thread. The agent's own code is none, since it may count its rounds."""
     if wait.deadline == math.inf or wait.fds or not thread.daemon or CURRENT.get():
         return False
-    files = [frame.f_code.co_filename for frame in stacks.of_thread(sys._getframe(1))]
-    return any(map(is_installed, files)) and not any(map(is_users, files))
+    frames = stacks.of_thread(sys._getframe(1))
+    is_in_a_library = any(is_installed(frame.f_code.co_filename) for frame in frames)
+    return is_in_a_library and not any(stacks.is_agents(frame, package) for frame in frames)
 
 
 def latest_end(wait: Wait, silence_s: float) -> float:

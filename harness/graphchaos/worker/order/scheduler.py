@@ -90,6 +90,7 @@ class Scheduler:
         self.active = False
         self.frozen = False  # No task starts: the process is to die as it is.
         self.is_directed = False
+        self.package = ""  # The graph's.
         self.writes: Writes | None = None
         self.find_leftovers: FindLeftovers | None = None  # Set between turns.
         self.has_a_busy_child: Callable[[], bool] = has_a_child
@@ -103,7 +104,9 @@ class Scheduler:
         self._no_start_since = 0.0  # While one has been waiting.
         self._sleepers: list[Sleeper] = []
         self._logical_now = 0.0
-        self._woken_at = 0.0  # When one thread last gave work to another, as a poller does not.
+        self._woken_at = (
+            0.0  # When work was last handed to a thread or task, as a poller never does.
+        )
         self._commands_seen = 0
         self._reported = False
         self._stalled_since = self._quiet_since = self._quiet_cpu = 0.0
@@ -125,6 +128,9 @@ class Scheduler:
                 self._threads[thread] = None
                 self._woken_at = clock.now()
 
+    def task_began(self) -> None:
+        self._woken_at = clock.now()
+
     def thread_ended(self, thread: threading.Thread) -> None:
         if self.active:
             with self.lock:
@@ -140,7 +146,7 @@ class Scheduler:
         known = self.active and thread in self._threads
         try:
             if known:
-                wait.may_poll = pollers.may_be_one(thread, wait)
+                wait.may_poll = pollers.may_be_one(thread, wait, self.package)
                 with self.lock:
                     self._threads[thread] = wait
                     self._overlooked.discard(thread)
@@ -287,6 +293,7 @@ class Scheduler:
                 handshakes=self._connections.handshakes(),
                 leftovers=self.find_leftovers(self._threads) if self.find_leftovers else None,
                 waiting=self._waiting() if self.is_directed and not self.frozen else [],
+                handed_over_at=self._woken_at,
             )
         )
 

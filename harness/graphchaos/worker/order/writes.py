@@ -33,6 +33,7 @@ class PendingWrite:
     is_checkpoint: bool
     after: list[Any]  # The futures of the writes that it needs first.
     follows: str | None = None
+    task: str | None = None
     future: Any = None
     number: int = 0
     outer: Task | None = field(default_factory=CURRENT.get)  # The task that its graph runs in.
@@ -138,7 +139,7 @@ class WriteQueue:
         finally:
             took = 0.0 if began is None else clock.now() - began
             done = Write(name=write.name or "writes", duration_s=took, error=error)
-            done.number, done.follows = write.number, write.follows
+            done.number, done.follows, done.task = write.number, write.follows, write.task
             self._channel.record(done)
         if write.before:
             await self._points.reach(write.before._replace(edge="after"), hold, write=True)
