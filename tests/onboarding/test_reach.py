@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+import shutil
 import sqlite3
 import textwrap
 from contextlib import closing
@@ -15,7 +16,7 @@ from graphchaos.onboarding.world.dotenv import files_for, stand_ins
 from graphchaos.onboarding.world.rows import make_rows
 from graphchaos.onboarding.world.search import work_out
 from graphchaos.onboarding.world.tables import find_tables
-from support import checks
+from support import checks, require
 
 CHAT = """
 import os, sqlite3, httpx
@@ -261,6 +262,32 @@ def test_variables_for_the_parts_of_an_address_get_a_server_by_its_port(world):
     assert (found.obstacle, found.scenarios[0]["env"]) == (None, parts)
 
 
+def test_a_database_on_a_port_of_its_own_is_known_by_its_variables(lab, world):
+    parts = dict(HOST="db.invalid", PORT=6543, USER="u", PASSWORD="p", NAME="n", SSLMODE="require")
+    lab.write(".env.example", "".join(f"DB_{name}={value}\n" for name, value in parts.items()))
+    source = f"""
+        import psycopg
+        def work(state):
+            given = [os.environ["DB_" + name] for name in {list(parts)}]
+            keys = "host port user password dbname sslmode".split()
+            psycopg.connect(**dict(zip(keys, given))).close()
+    """
+    found = world(CHAT, source)
+    assert (found.obstacle, found.scenarios[0]["env"]["DB_PORT"]) == (None, "${db.port}")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("00_clear", "01_make", "02_add"), ("V1_a", "V2_b", "V10_c"), ("reset", "make", "add")],
+)
+def test_sql_files_are_run_in_an_order_that_leaves_the_tables(project, names):
+    scripts = "drop table if exists a", "create table a (id int)", "alter table a add b int"
+    for name, script in zip(names, scripts, strict=True):
+        project.write(f"sql/{name}.sql", script)
+    texts = find_tables(project.root, "postgres", "a", []).texts()
+    assert [text.split()[0] for text in texts] == ["DROP", "CREATE", "ALTER"]
+
+
 APP = (
     CHAT
     + """
@@ -281,6 +308,51 @@ def order(order: Order):
 def test_an_apps_own_example_is_its_request(world):
     found = world(APP, "def work(state): pass", "main.py")
     assert found.scenarios[0]["inputs"][0]["json"] == {"size": "XL"}
+
+
+TRIAGE = """
+import re, fastapi, pydantic
+from langgraph.graph import END, START, StateGraph
+
+class Ticket(pydantic.BaseModel):
+    message: str
+    order: int | None = None
+
+def route(state):
+    return "look_up" if {} else END
+
+builder = StateGraph(dict).add_node("look_up", lambda state: state)
+graph, app = builder.add_conditional_edges(START, route).compile(), fastapi.FastAPI()
+
+@app.post("/triage")
+def triage(ticket: Ticket):
+    graph.invoke(dict(ticket))
+"""
+
+
+@pytest.mark.parametrize("test", ["state['order']", "re.search('ORD[0-9]{4}', state['message'])"])
+def test_a_request_gets_the_optional_field_or_the_pattern_that_leads_on(world, test):
+    assert world(TRIAGE, test, "main.py").gaps == []
+
+
+@pytest.mark.warm
+def test_an_agent_is_started_from_the_folder_that_its_relative_paths_need(project):
+    project.write("requirements.txt", "langgraph")
+    project.write("bot/prompts/system.txt", "Be brief.")
+    source = "PROMPT = open('prompts/system.txt').read()\ndef work(state): ..."
+    project.write("bot/graphs/chat.py", CHAT.format(source))
+    ran = project.chaos("run", "--durability=sync")
+    assert ran.code == 0, ran.output
+
+
+def test_a_start_that_waits_for_a_program_with_no_way_out_is_given_up(world):
+    require(shutil.which("curl"), "curl")
+    source = """
+        import subprocess
+        subprocess.run("curl -s https://downloads.invalid/tool || sleep 600", shell=True)
+        def work(state): ...
+    """
+    assert "downloads" in world(CHAT, source).scenarios[0]["services"]
 
 
 def test_an_address_gets_its_server_however_it_is_read(lab, world):

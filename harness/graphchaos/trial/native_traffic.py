@@ -44,19 +44,24 @@ class NativeTraffic:
         self._callers.setdefault((service, trial.process_count), (host, trial.sequencer.now()))
         return trial.links[service]
 
-    def doubt_silent_callers(self) -> None:
+    def silent_callers(self) -> list[tuple[str, float]]:
         """A client that distrusts our certificate, or needs HTTP/2, leaves without a request."""
         trial = self._trial
         served = {call.service for call in trial.calls.all if call.number is None}
         # A fault can keep a request from arriving too.
         faulted = {getattr(fault, "service", None) for fault in trial.faults}
         struck = {process.number for process in trial.processes if process.struck}
-        for (service, process), (host, t) in self._callers.items():
-            if service in served | faulted or process in struck:
-                continue
+        return [
+            caller
+            for (service, process), caller in self._callers.items()
+            if service not in served | faulted and process not in struck
+        ]
+
+    def doubt_silent_callers(self) -> None:
+        for host, t in self.silent_callers():
             message = f"{NATIVE_CLIENT}: it connected to {host}, and sent the fake no request."
             why = "It may not trust SSL_CERT_FILE, or may need HTTP/2"
-            if doubt := trial.doubt("confined", f"{message} {why}."):
+            if doubt := self._trial.doubt("confined", f"{message} {why}."):
                 doubt.t = t
 
     def close(self) -> None:

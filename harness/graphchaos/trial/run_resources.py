@@ -37,7 +37,7 @@ class Observer:
     probe: Probe
     hear: Callable[[Noted], None]
     screen: Callable[[Request], str | None]  # Why the trial is not worth taking past this request.
-    patience_s: float | None = None  # With any, a run that stalls is not waited for either.
+    patience_s: float | None = None  # How long its turns may take, once that is known.
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,7 @@ class _Runner:
             for gate in trial.gates.values():
                 gate.screen = spec.observer.screen
         self._place = TrialResources(shared, spec, trial, stack)
+        self._stack = stack
         self._thread = Thread()
         self._caller = EntryCaller(scenario, self._place.expand) if scenario.entry else None
         if self._caller:
@@ -90,8 +91,6 @@ class _Runner:
         self._slowest_start_s = 0.0
         if any(fault.extra_time_s for fault in trial.faults) and not spec.debugger:
             stack.callback(SlowClockGuard(trial).stop)
-        if spec.observer and spec.observer.patience_s:
-            stack.callback(StallGuard(trial, spec.observer.patience_s, self._run_out_of_time).stop)
         trial.arrivals.run_second_worker = self._run_second_worker
         clock = "fast" if fast else "real"
         trial.record(TrialStarted(wall=trial.wall, clock=clock, thread=self._place.thread))
@@ -100,6 +99,11 @@ class _Runner:
         trial, load_error = self._trial, None
         try:
             await self._place.set_up()
+            if observer := self._place.spec.observer:
+                guard = StallGuard(
+                    trial, self._place.native, observer.patience_s, self._run_out_of_time
+                )
+                self._stack.callback(guard.stop)
             driving = trial.sequencer.spawn(self._drive())
             await asyncio.wait(
                 [driving, trial.sequencer.failure, trial.cut_short, self._overdue],

@@ -20,15 +20,26 @@ def alternatives(draft: Draft, seen: Observation, project: Path) -> Iterator[tup
     roots -= {each.number for each in seen.operations if each.takes_a_password}
     yield from draft.alternatives(roots)
     for name, guess in list(draft.unused_fields.items()):
-        place = ("unused", name)
+        place: Place = ("unused", name)
         values = [guess.value(place, {}, draft.seed)]
         for value in values + [value for _, value in guess.alternatives(place, draft.seed)]:
             yield place, value
+    for each in (each for each in sent if each.runs):
+        for name, guess in each.body.optional.items():
+            place = (each.number, name)
+            yield place, guess.value(place, {}, draft.seed)
     keywords = code.keywords(project, seen.lines)
     if keywords and any(map(draft.is_model, seen.called)):
         yield SAYS, keywords
     for place, say in _what_the_user_says(draft, seen)[:1]:
         yield from ((place, say(f"{word} {MESSAGE}")) for word in keywords)
+
+
+def is_a_last_resort(draft: Draft, place: Place, value: Any) -> bool:
+    """Such a value is tried only while something is unreached."""
+    root = draft.data.get(place[0])
+    is_optional = place[0] == "unused" or bool(root and place[-1] in root.optional)
+    return is_optional or place == SAYS or MESSAGE in repr(value)
 
 
 def _what_the_user_says(

@@ -6,8 +6,11 @@ import ast
 import functools
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from graphchaos_fakes.values import value_for
 
 Line = tuple[str, int]  # A file, relative to the root.
 
@@ -17,6 +20,7 @@ _ACTS = re.compile(
     r"post|put|patch|delete|send(?!_json|_text|_bytes)\w*|publish|commit|executemany|write_text|write_bytes|unlink"
     r"|rmtree|system|Popen|check_call|check_output|create|insert_\w+"
 )
+_SEARCHES = ("re.search", "re.match", "re.findall", "re.finditer")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -54,7 +58,7 @@ def _studied(root: Path, file: str) -> list[_Function]:
             _Function(
                 frozenset((file, node.lineno) for node in body if isinstance(node, ast.stmt)),
                 {(file, call.lineno): ast.unparse(call.func) for call in calls if _is_an_act(call)},
-                list(_texts(_sought(body))),
+                [*_texts(_sought(body)), *_matches(_texts(_patterns(body)))],
             )
         )
     return found
@@ -87,7 +91,7 @@ def success_status(source: str | None) -> int | None:
 
 
 def keywords(root: Path, lines: set[Line]) -> list[str]:
-    """The texts that those functions look for in other text."""
+    """The texts that those functions look for in other text, and one for each pattern."""
     return list(dict.fromkeys(word for each in _entered(root, lines) for word in each.keywords))
 
 
@@ -99,6 +103,21 @@ def _sought(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
             yield from getattr(node.iter, "elts", [])[:1]
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "startswith":
             yield from node.args[:1]
+
+
+def _patterns(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    for node in nodes:
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in _SEARCHES:
+            yield from node.args[:1]
+
+
+def _matches(patterns: Iterable[str]) -> Iterator[str]:
+    for pattern in patterns:
+        text = value_for({"type": "string", "pattern": pattern}, seed=0, variant=0, name="")
+        with suppress(re.error):
+            yield from (
+                [text] if text.strip() and text.isprintable() and re.search(pattern, text) else ()
+            )
 
 
 def _texts(nodes: Iterable[ast.AST]) -> Iterator[str]:

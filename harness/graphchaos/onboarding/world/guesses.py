@@ -32,6 +32,7 @@ def chat(text: str = MESSAGE) -> list[dict[str, str]]:
 class Guess:
     kind: str = ""  # As in JSON Schema. Empty while nothing says.
     parts: dict[str | int, Guess] = field(default_factory=dict)
+    optional: dict[str, Guess] = field(default_factory=dict)  # Parts that only a pick adds.
     options: list[Any] = field(default_factory=list)  # What it was compared with.
     schema: Any = None
     stated: list[Any] = field(default_factory=list)  # Whole values that are known to fit.
@@ -103,6 +104,7 @@ class Guess:
         stated = self._from_schema(place, seed, 0) if self.schema else None
         if self.kind == "object" or isinstance(stated, dict):
             own = {key: self.parts[key].value((*place, key), picks, seed) for key in self._keys}
+            own |= {key: picks[*place, key] for key in self.optional if (*place, key) in picks}
             if not isinstance(stated, dict):
                 return own
             shaped = {key for key in own if self.parts[key].parts or (*place, key) in picks}

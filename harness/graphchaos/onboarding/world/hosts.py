@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from graphchaos.formats.hosts import NOT_HTTP_PORTS
+from graphchaos.formats.hosts import NOT_HTTP_PORTS, SERVER_PORTS
 from graphchaos.history.events import Request
 from graphchaos.plugin.registry import registry
 from graphchaos.plugin.stores import PROJECT
@@ -28,6 +28,8 @@ _PARTS = {
     "DB": "database",
     "DATABASE": "database",
     "NAME": "database",
+    "SSLMODE": "sslmode",
+    "SSL_MODE": "sslmode",
 }
 
 
@@ -64,6 +66,11 @@ def server_kind(variable: str) -> str | None:
     return next((kind for kind in kinds if kind in registry().services), None)
 
 
+def kind_on_port(prefix: str, port: str) -> str | None:
+    """A pooler or a container may have any port. The variables' names then say what it is."""
+    return SERVER_PORTS.get(port) if port in NOT_HTTP_PORTS else server_kind(f"{prefix}URL")
+
+
 def server_part(variable: str, kinds: Mapping[str, str]) -> tuple[str, str] | None:
     """For one such as `POSTGRES_HOST`: the kind of server, and the part of its address.
 
@@ -88,6 +95,6 @@ def model_kind(request: Request) -> str | None:
     if "ollama" in request.headers.get("user-agent", ""):
         return "ollama"
     is_openai = re.search(
-        r"/(chat/completions|v1/responses|v1/embeddings|text-embedding)$", request.path
+        r"/(chat/completions|v1/responses|v[0-9]/embeddings|text-embedding)$", request.path
     )
     return "openai" if is_openai else None

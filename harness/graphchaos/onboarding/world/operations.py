@@ -132,6 +132,7 @@ def _read_body(made: Operation, schema: dict[str, Any]) -> None:
     for name, own in properties.items():
         if name not in needed:
             made.places |= {name: "body"} if _is_an_id(name) else {}
+            made.body.optional[name] = Guess(schema=own)
         elif name == "messages" and "'role'" in repr(own):
             made.body.parts[name] = Guess(stated=[chat()])
         else:

@@ -15,11 +15,16 @@ from typing import Any
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.onboarding.world import code, lessons, variables
-from graphchaos.onboarding.world.alternatives import alternatives, is_a_reply, is_only_a_librarys
-from graphchaos.onboarding.world.draft import SAYS, Draft
+from graphchaos.onboarding.world.alternatives import (
+    alternatives,
+    is_a_last_resort,
+    is_a_reply,
+    is_only_a_librarys,
+)
+from graphchaos.onboarding.world.draft import Draft
 from graphchaos.onboarding.world.features import features
 from graphchaos.onboarding.world.gaps import gaps
-from graphchaos.onboarding.world.guesses import MESSAGE, Place
+from graphchaos.onboarding.world.guesses import Place
 from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
 from graphchaos.onboarding.world.observed_runs import AHEAD, ObservedRuns
 from graphchaos.onboarding.world.requests import Requests
@@ -314,10 +319,10 @@ class _Search:
 
     def _changed(self, start: Observation, place: Place, value: Any, done: _Tries) -> Choice | None:
         """Once is enough for a value, unless something is still to be reached."""
-        is_a_last_resort = place[0] == "unused" or place == SAYS or MESSAGE in repr(value)
         is_a_librarys = is_only_a_librarys(self._draft, start, place)
         tries = done[place, repr(value)]
-        if (tries or is_a_last_resort or is_a_librarys) and not self._may_lead_on(start, place):
+        is_unlikely = tries or is_a_librarys or is_a_last_resort(self._draft, place, value)
+        if is_unlikely and not self._may_lead_on(start, place):
             return None
         # One condition may need several parts of the same data to change.
         most_tries = 1 if is_a_librarys else 2

@@ -15,6 +15,7 @@ from sqlglot import exp
 from graphchaos.onboarding.source import Source
 
 _CREATES = re.compile(r"(?i)\bcreate\s+table\b")
+_DROPS = re.compile(r"(?i)\bdrop\s+(table|schema)\b")
 _UNDOES = re.compile(r"(?i)(^|[._-])(down|rollback|undo)[._-]")
 _DIALECTS = ("postgres", "sqlite", "mysql")
 
@@ -55,7 +56,7 @@ def _sources(root: Path, dialect: str, reported: list[str]) -> Iterator[Tables]:
         [*(f.parent.parent for f in files if f.stem == "migration"), *(f.parent for f in files)]
     ):
         own = [file for file in files if folder in (file.parent, file.parent.parent)]
-        own.sort(key=lambda file: (not _is_numbered(file), not _CREATES.search(texts[file])))
+        own.sort(key=lambda file: _turn(file, texts[file]))
         statements = [each for file in own for each in _parsed(texts[file], dialect)]
         yield Tables(dialect, statements, None if own[1:] else own[0])
     for module in source.modules.values():
@@ -64,8 +65,13 @@ def _sources(root: Path, dialect: str, reported: list[str]) -> Iterator[Tables]:
         yield Tables(dialect, [each for text in scripts for each in _parsed(text, dialect)])
 
 
-def _is_numbered(file: Path) -> bool:
-    return bool(re.match(r"[vV]?\d", file.name) or re.match(r"\d", file.parent.name))
+def _turn(file: Path, text: str) -> tuple[int, int]:
+    """Numbered files keep their order. Of the others, one that clears the tables goes first."""
+    if number := re.match(r"(\d+)", file.parent.name) or re.match(r"[vV]?(\d+)", file.name):
+        return 1, int(number[1])
+    if _CREATES.search(text):
+        return 2, 0
+    return 0 if _DROPS.search(text) else 3, 0
 
 
 def _parsed(text: str, dialect: str) -> list[exp.Expression]:

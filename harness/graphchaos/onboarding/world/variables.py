@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from graphchaos.formats.hosts import SERVER_PORTS
 from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.history import events
 from graphchaos.history.redact import is_secret_setting
@@ -68,7 +67,8 @@ def learn(draft: Draft, seen: Observation) -> None:
     for name in dict.fromkeys([*_wanted_variables(draft, seen), *defaults]):
         scheme, _, rest = draft.env.get(name, "").partition("://")
         if (part := hosts.server_part(name, draft.server_prefixes)) and not rest:
-            draft.env[name] = f"${{{_server(draft, part[0])}.{part[1]}}}"
+            value = f"${{{_server(draft, part[0])}.{part[1]}}}"
+            draft.env[name] = "disable" if part[1] == "sslmode" else value  # Ours has no TLS.
             continue
         if rest == NO_SERVER and hosts.kind_of(scheme):
             defaults[name] = scheme
@@ -95,11 +95,9 @@ def _server_prefixes(draft: Draft, seen: Observation) -> dict[str, str]:
     """If the agent was refused the port that `DB_PORT` holds, `DB_HOST` is of that server too."""
     refused = {(each.subject or "").rpartition(":")[2] for each in seen.history.of(events.Doubt)}
     values = dict(seen.notes["has default"]) | draft.env
-    return {
-        name.removesuffix("PORT"): SERVER_PORTS[port]
-        for name, port in values.items()
-        if name.endswith("_PORT") and port in refused & SERVER_PORTS.keys()
-    }
+    ports = {n.removesuffix("PORT"): port for n, port in values.items() if n.endswith("_PORT")}
+    kinds = {n: hosts.kind_on_port(n, port) for n, port in ports.items() if port in refused}
+    return {prefix: kind for prefix, kind in kinds.items() if kind}
 
 
 def _server(draft: Draft, kind: str) -> str:

@@ -41,7 +41,8 @@ class Supervisor(HeldCalls):
         self._addresses = rules
         self._report = report
         self._sessions: set[int] = set()  # Each of the agent's processes is in one of these.
-        self._daemons: dict[int, int] = {}  # By process id, a descriptor that stands for it alone.
+        # By process id, its open folder in /proc. Conda's Python has no `pidfd_open`.
+        self._daemons: dict[int, int] = {}
         self._reported: set[str] = set()
 
     def admitted(self, process: int) -> None:
@@ -51,8 +52,8 @@ class Supervisor(HeldCalls):
         """A process that has left the worker's group could do nothing more, so it is ended."""
         super().close()
         for process, descriptor in self._daemons.items():
-            with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(descriptor, 0)  # Its id has not gone to another.
+            with suppress(ProcessLookupError, FileNotFoundError):
+                os.stat("stat", dir_fd=descriptor)  # Its id has not gone to another.
                 os.killpg(process, signal.SIGKILL)
             os.close(descriptor)
 
@@ -93,7 +94,7 @@ class Supervisor(HeldCalls):
         elif name == "setsid":
             self._sessions.add(caller.thread)
             with suppress(OSError):
-                self._daemons[caller.thread] = os.pidfd_open(caller.thread)
+                self._daemons[caller.thread] = os.open(f"/proc/{caller.thread}", os.O_DIRECTORY)
         else:
             self._check_signal(name, caller)
 
