@@ -263,7 +263,8 @@ def test_variables_for_the_parts_of_an_address_get_a_server_by_its_port(world):
 
 
 def test_a_database_on_a_port_of_its_own_is_known_by_its_variables(lab, world):
-    parts = dict(HOST="db.invalid", PORT=6543, USER="u", PASSWORD="p", NAME="n", SSLMODE="require")
+    parts = {"HOST": "pooler.invalid", "PORT": 6543, "USER": "u", "PASSWORD": "p", "NAME": "n"}
+    parts["SSLMODE"] = "require"
     lab.write(".env.example", "".join(f"DB_{name}={value}\n" for name, value in parts.items()))
     source = f"""
         import psycopg

@@ -138,6 +138,12 @@ apis:
     routes:
       - {path: "*/runs*", effect: false}
 
+  - name: web_search
+    source: ddgs 9.16, engines/, and langchain-community 0.4, utilities/google_serper.py
+    hosts: [www.startpage.com, html.duckduckgo.com, google.serper.dev]
+    routes:
+      - {method: POST, path: "*", effect: false}
+
 # Files that an SDK reads a login from, by the name of the function that is given the path.
 credentials:
   from_authorized_user_file:
