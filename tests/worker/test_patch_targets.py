@@ -68,9 +68,12 @@ def test_the_table_lists_all_that_a_worker_changes_in_python():
         worker.shared(unwatched.UnwatchedWrites), worker.shared(files.FileWrites)
         after = dict(names())
         for name, target in patches.TARGETS.items():
-            if target.library == "builtins" and not target.is_optional:
-                owner, attribute = patches.locate(name)
-                before.pop((id(owner), attribute), None)
+            try:
+                if target.library == "builtins":
+                    owner, attribute = patches.locate(name)
+                    before.pop((id(owner), attribute), None)
+            except patches.MovedTargetError:
+                assert target.is_optional, name
         changed = (key for key, was in before.items() if after.get(key, was) is not was)
         print([key[1] for key in changed if callable(before[key])])
     """
