@@ -44,7 +44,7 @@ class WorkerState:
         self.calls = Calls(channel, progress, scheduler, self.connections, self.unseen_writes)
         self.branching = Branching(channel, progress, scheduler)
         self.task_keys = TaskKeys()
-        self.leftovers = Leftovers(self.connections, scheduler.task_began)
+        self.leftovers = Leftovers(self.connections, scheduler)
 
         self.answers = Answers(channel)
         self.caller = Caller()
@@ -57,7 +57,7 @@ class WorkerState:
         """Takes a trial's settings, and starts to order the process."""
         self.points.watched = job.watched
         self.writes.lazy = job.lazy_writes
-        self.leftovers.package = self.scheduler.package = job.package
+        self.scheduler.package = job.package
         self.answers.take_from(job)
         self.breakers.paths = job.breakers
         self.error_log.path = job.errors

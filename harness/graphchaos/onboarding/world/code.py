@@ -115,9 +115,8 @@ def _matches(patterns: Iterable[str]) -> Iterator[str]:
     for pattern in patterns:
         text = value_for({"type": "string", "pattern": pattern}, seed=0, variant=0, name="")
         with suppress(re.error):
-            yield from (
-                [text] if text.strip() and text.isprintable() and re.search(pattern, text) else ()
-            )
+            if text.strip() and text.isprintable() and re.search(pattern, text):
+                yield text
 
 
 def _texts(nodes: Iterable[ast.AST]) -> Iterator[str]:

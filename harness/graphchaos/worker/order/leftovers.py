@@ -12,7 +12,7 @@ import functools
 import math
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
@@ -22,14 +22,14 @@ from graphchaos.worker.base import clock, patches, stacks
 from graphchaos.worker.order import routines
 from graphchaos.worker.order.connections import Connections
 from graphchaos.worker.order.parking import Wait
+from graphchaos.worker.order.scheduler import Scheduler
 
 _WAITS_TO_BE_WOKEN = ("asyncio.locks", "asyncio.queues", "asyncio.tasks", "asyncio.taskgroups")
 
 
 class Leftovers:
-    def __init__(self, connections: Connections, task_began: Callable[[], None]) -> None:
-        self._connections, self._task_began = connections, task_began
-        self.package = ""  # The graph's, which is the agent's code even if it is installed.
+    def __init__(self, connections: Connections, scheduler: Scheduler) -> None:
+        self._connections, self._scheduler = connections, scheduler
         # The agent's threads, tasks and timers → the line that started each.
         self._origins: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
         # An app's calls that have not returned → each one's handler. It may have replied already.
@@ -50,7 +50,7 @@ class Leftovers:
         def create_task_noted(*args: Any, **kwargs: Any) -> Any:
             task = create_task(*args, **kwargs)
             self._note(task, sys._getframe(1))
-            self._task_began()
+            self._scheduler.task_began()
             return task
 
         def call_at_noted(loop: Any, *args: Any, **kwargs: Any) -> Any:
@@ -76,7 +76,7 @@ class Leftovers:
             self._origins[work] = _line(caller)
 
     def _is_agents(self, frame: FrameType) -> bool:
-        return stacks.is_agents(frame, self.package)
+        return stacks.is_agents(frame, self._scheduler.package)
 
     def find(self, threads: Mapping[threading.Thread, Wait | None]) -> list[Leftover]:
         tops = sys._current_frames()

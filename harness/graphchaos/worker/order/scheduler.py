@@ -104,9 +104,8 @@ class Scheduler:
         self._no_start_since = 0.0  # While one has been waiting.
         self._sleepers: list[Sleeper] = []
         self._logical_now = 0.0
-        self._woken_at = (
-            0.0  # When work was last handed to a thread or task, as a poller never does.
-        )
+        # When work was last given to a thread or task. A poller gives none.
+        self._handed_over_at = 0.0
         self._commands_seen = 0
         self._reported = False
         self._stalled_since = self._quiet_since = self._quiet_cpu = 0.0
@@ -126,10 +125,10 @@ class Scheduler:
         if self.active:
             with self.lock:
                 self._threads[thread] = None
-                self._woken_at = clock.now()
+                self._handed_over_at = clock.now()
 
     def task_began(self) -> None:
-        self._woken_at = clock.now()
+        self._handed_over_at = clock.now()
 
     def thread_ended(self, thread: threading.Thread) -> None:
         if self.active:
@@ -158,7 +157,7 @@ class Scheduler:
                 with self.lock:
                     self._threads[thread] = None
                     self._reported = False
-                    self._woken_at = clock.now() if wait.woken else self._woken_at
+                    self._handed_over_at = clock.now() if wait.woken else self._handed_over_at
             wait.close()
 
     @property
@@ -278,7 +277,7 @@ class Scheduler:
         return None if any(wait.over(now) for wait in waits) else waits
 
     def _report_idle(self, waits: list[Wait], calls: dict[int, int], *, opaque: bool) -> None:
-        silence_s = clock.now() - max(self._channel.news_at, self._woken_at)
+        silence_s = clock.now() - max(self._channel.news_at, self._handed_over_at)
         timer = min((pollers.latest_end(wait, silence_s) for wait in waits), default=math.inf)
         sleeper = self._next_sleeper()
         self._channel.send(
@@ -293,7 +292,7 @@ class Scheduler:
                 handshakes=self._connections.handshakes(),
                 leftovers=self.find_leftovers(self._threads) if self.find_leftovers else None,
                 waiting=self._waiting() if self.is_directed and not self.frozen else [],
-                handed_over_at=self._woken_at,
+                handed_over_at=self._handed_over_at,
             )
         )
 
