@@ -266,11 +266,37 @@ def test_a_prompt_that_asks_for_a_word_gets_each_in_turn(say, prompt, answers):
         'Answer in JSON:\n{\n "ok": true/false,\n "tags": [...],\n "mood": "calm" or "angry"\n}',
         "Reply in JSON with the keys ok (boolean), tags (a list) and mood ('calm' or 'angry').",
         "Output JSON with these fields:\n- ok: bool\n- tags: list\n- mood: one of calm, angry",
+        'Responde só com JSON:\n{{"ok": true/false, "tags": [...], "mood": "calm|angry"}}',
+        '请以JSON格式输出 {"ok": <bool>, // 是否\n "tags": ["…"] or null, "mood": "calm/angry"}',
     ],
 )
 def test_a_prompt_that_sketches_json_gets_it(say, prompt):
     answer = json.loads(say(prompt, 1)["content"])
     assert (answer["ok"], type(answer["tags"]), answer["mood"]) == (True, list, "angry")
+
+
+def test_a_sketch_keeps_its_nesting_and_the_types_that_it_names(say):
+    prompt = """Give the result as JSON:
+    {
+      "score": 0-10,
+      "who": {"name": "if found (such as 'Ada, or Bo')", "guests": "string - a list of names"},
+      "lines": [{"item": "text", "count": number}, ...],
+      "tier": "A|B|C"
+    }"""
+    low, high = (json.loads(say(prompt, variant)["content"]) for variant in (0, 1))
+    assert list(low) == ["score", "who", "lines", "tier"]
+    assert {name: type(each) for name, each in low["who"].items()} == {"name": str, "guests": str}
+    assert type(low["lines"][0]["count"]) is int
+    assert ({low["score"], high["score"]}, {low["tier"], high["tier"]}) == ({0, 10}, {"A", "B"})
+
+
+@pytest.mark.parametrize("end", ['{"a": ', '{"a": [', '{"a": [}', '{"a": "', '{"a": ' * 500])
+def test_a_sketch_that_breaks_off_still_gets_json(say, end):
+    assert "a" in json.loads(say(f"Answer in JSON: {end}")["content"])
+
+
+def test_json_that_is_only_data_does_not_change_the_word_that_is_asked_for(say):
+    assert say('JSON: {"total": 5}\nIs it spam? Answer yes or no.')["content"] == "yes"
 
 
 def test_the_script_goes_first(model):

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import functools
-import json
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from graphchaos_fakes.models.conversation import Json
-from graphchaos_fakes.values.names import words
+from graphchaos_fakes.models.improvising.sketches import described, sketched_in
 from graphchaos_fakes.values.options import listed
 
 _ASKS = re.compile(
@@ -24,7 +21,8 @@ _WANTS_JSON = re.compile(
 )
 _KEYS = re.compile(r"\b(?:keys?|fields?|properties)\b:?(.{1,600}?)(?:\.\s|\.?$|\n\n)", re.I | re.S)
 _QUOTED_KEY = re.compile(r"""["'`](\w+)["'`]""")
-_MEMBER = re.compile(r"""["'](\w+)["']\s*:\s*(\[[^\]]*\]|[^\n]*?(?=,\s*["']\w+["']\s*:|\n|\}|$))""")
+_MEMBER = re.compile(r"""["'](\w+)["']\s*:(.*?)(?=,\s*["']\w+["']\s*:|$)""", re.MULTILINE)
+_BULLET = re.compile(r"^\s*[-*] \W?(\w+)\W?(.*)", re.MULTILINE)
 _SCORE = re.compile(
     r"\b(?:only|just|single)\b[^.\n]{0,20}\b(?:number|integer|score)\b"
     r"|\b(?:number|integer|score) only\b",
@@ -36,7 +34,7 @@ _SIGNAL = re.compile(
 )
 _LABEL = re.compile(r"^[ \t]*[-*] ([a-z_]{2,30}) ?[:\uff1a]", re.MULTILINE)
 _LISTS = re.compile(r"\b(list|array)\b", re.IGNORECASE)
-_MOST_OPENINGS, _REACH = 50, 600
+_REACH = 600
 _remembered = functools.lru_cache(maxsize=256)  # Each trial sends the same long prompts.
 
 
@@ -46,19 +44,26 @@ def json_asked_for(prompt: str) -> Json | None:
     if not mention:
         return None
     after = prompt[mention.start() :]
-    found = list(_embedded(after))
-    if schemas := [each for each in found if isinstance(each, dict) and "properties" in each]:
-        return schemas[-1]
-    if found:
-        return _like(found[0])
-    members = _MEMBER.findall(after[: _REACH * 3]) or re.findall(
-        r"^\s*[-*] \W?(\w+)\W?(.*)", after, re.M
-    )
-    properties = {name: _described(name, hint) for name, hint in members or _named_keys(after)}
+    if found := _likeliest(after):
+        return found
+    members = _MEMBER.findall(after[: _REACH * 3]) or _BULLET.findall(after) or _named_keys(after)
+    properties = {name: described(name, hint.strip(" :,")) for name, hint in members}
     item: Json = {"properties": properties} if properties else {}
     if _LISTS.search(after[: mention.end() - mention.start() + 6]):
         return {"type": "array", "items": item}
     return item or None
+
+
+@_remembered
+def json_shown(prompt: str) -> Json | None:
+    """In any language, a prompt may say JSON and then sketch it."""
+    return _likeliest(prompt[at:]) if (at := prompt.upper().find("JSON")) >= 0 else None
+
+
+def _likeliest(text: str) -> Json | None:
+    found = list(sketched_in(text))
+    stated = [each for each in found if each.is_stated]
+    return next((each.schema for each in (*stated[-1:], *found)), None)
 
 
 @_remembered
@@ -82,34 +87,6 @@ def closing_signal(prompt: str) -> str | None:
     return found[1] if (found := _SIGNAL.search(prompt)) else None
 
 
-def _embedded(text: str) -> Iterator[Any]:
-    end = 0
-    for opening in list(re.finditer(r"\{\s*\"|\[\s*[{\"]", text))[:_MOST_OPENINGS]:
-        if opening.start() >= end:
-            try:
-                found, end = json.JSONDecoder().raw_decode(text, opening.start())
-            except (ValueError, RecursionError):
-                if not end:
-                    return  # A sketch, whose inner parts must not be taken for the whole.
-            else:
-                yield found
-
-
-def _like(example: Any, depth: int = 0) -> Json:
-    if isinstance(example, dict) and depth < 8:
-        return {"properties": {name: _like(each, depth + 1) for name, each in example.items()}}
-    if isinstance(example, list) and depth < 8:
-        return {"type": "array", "items": _like(example[0], depth + 1) if example else {}}
-    if isinstance(example, bool):
-        return {"type": "boolean"}
-    if isinstance(example, float) and 0 <= example <= 1:
-        return {"type": "number", "minimum": 0, "maximum": 1}
-    if isinstance(example, int | float):
-        return {"type": "integer"}
-    options = listed(f"one of {example}") if re.search(r"\||/| or ", str(example)) else []
-    return {"enum": options} if options else {"type": "string"}
-
-
 def _named_keys(text: str) -> list[tuple[str, str]]:
     keys = _KEYS.search(text)
     if not keys:
@@ -118,17 +95,3 @@ def _named_keys(text: str) -> list[tuple[str, str]]:
     parts = re.findall(r"""(["'`]?\w+["'`]?)\s*(\([^)]*\))?""", keys[1])
     quoted = [(name.strip("\"'`"), hint) for name, hint in parts if _QUOTED_KEY.fullmatch(name)]
     return quoted or [(name, hint) for name, hint in parts if name not in ("and", "are", "the")]
-
-
-def _described(name: str, hint: str) -> Json:
-    said = set(words(hint))
-    if hint.startswith("[") or said & {"list", "array"}:
-        members = {key: _described(key, inner) for key, inner in _MEMBER.findall(hint[1:])}
-        return {"type": "array", "items": {"properties": members} if members else {}}
-    if said & {"bool", "boolean", "true", "false"} or words(name)[:1] in (("is",), ("need",)):
-        return {"type": "boolean"}
-    if options := listed(hint, loosely=True):
-        return {"enum": options}
-    if said & {"int", "integer", "number", "float"} or re.match(r"\W*\d", hint):
-        return {"type": "number" if "float" in said else "integer", "description": hint}
-    return {"type": "integer"} if name in ("score", "rating") else {"type": "string"}

@@ -81,4 +81,7 @@ def _text(asked: Conversation, draw: Draw) -> str:
     if schema := next(filter(None, map(prompts.word_asked_for, instructions)), None):
         return str(improvise(schema, draw, name="score"))
     signal = next(filter(None, map(prompts.closing_signal, instructions)), None)
-    return signal if signal and draw.choose("signal", ("", ""), way_out=1) else text
+    if signal and draw.choose("signal", ("", ""), way_out=1):
+        return signal
+    schema = next(filter(None, map(prompts.json_shown, instructions)), None)
+    return json.dumps(improvise(schema, draw, known)) if schema else text
