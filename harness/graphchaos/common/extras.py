@@ -8,8 +8,6 @@ import re
 import shlex
 import sys
 
-PSYCOPG = "psycopg[binary]>=3.2"
-
 
 def install_command(*requirements: str) -> str:
     """For this very environment, which has no pip if `uv tool` made it."""

@@ -8,13 +8,13 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, suppress
 
 from graphchaos.common.errors import UsageError
-from graphchaos.common.extras import PSYCOPG, install_command, install_extra
+from graphchaos.common.extras import install_extra
 from graphchaos.databases.base import DatabaseServer, Lease
 
 REDIS_POOL = "redis pool"  # A whole server for each trial.
 _NEEDS = {
     REDIS_POOL: (),
-    "postgres": ("psycopg", "psycopg_pool", "langgraph.checkpoint.postgres"),
+    "postgres": ("psycopg_pool", "langgraph.checkpoint.postgres"),
     "redis": ("redis", "langgraph.checkpoint.redis"),
     "valkey": ("valkey", "langgraph_checkpoint_aws"),
 }
@@ -36,8 +36,6 @@ class Databases:
 
     async def prepare_bare_postgres(self) -> None:
         """The same server, where LangGraph's saver may not be installed."""
-        if not _is_installed("psycopg"):
-            raise UsageError(f"'kind: postgres' needs a driver: {install_command(PSYCOPG)}")
         await self._prepare("postgres")
 
     async def _prepare(self, kind: str) -> None:

@@ -13,7 +13,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Literal, NamedTuple
 
 from graphchaos.common.errors import HarnessError, UsageError
-from graphchaos.common.extras import PSYCOPG, install_command, install_extra
+from graphchaos.common.extras import install_extra
 from graphchaos.databases.local_servers import postgres_binaries
 from graphchaos.network import SERVER, open_network
 from graphchaos.network.base import GET_TOXIPROXY
@@ -109,10 +109,7 @@ def _extra(extra: str, use: str) -> Diagnosis:
 def _data_kinds(redis_binary: str | None) -> Iterator[Diagnosis]:
     """They need no saver, and `kind: redis` never uses the user's server."""
     named = os.environ.get("CHAOS_POSTGRES_URL") and "the server in CHAOS_POSTGRES_URL (not tried)"
-    if not _version("psycopg"):
-        yield Diagnosis("missing", "kind: postgres", install_command(PSYCOPG))
-    else:
-        yield _data_server("kind: postgres", named or postgres_binaries())
+    yield _data_server("kind: postgres", named or postgres_binaries())
     yield _data_server("kind: redis", redis_binary)
 
 
