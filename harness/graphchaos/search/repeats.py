@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -79,10 +80,17 @@ def _recoveries(baseline: History, trials: Sequence[Trial]) -> dict[Hashable, Ha
             trial.verdict,
             frozenset(finding.check for finding in trial.findings),
             tuple(trial.node_runs.get(node) for node in nodes),
+            _harm(trial),
         )
         for trial in trials
         if [(f["type"], f.get("at") in at_nodes) for f in trial.faults] == [("kill", True)]
     }
+
+
+def _harm(trial: Trial) -> Hashable:
+    """Not the counts of effects, since each route may add some of its own."""
+    doubled, lost = (frozenset((+Counter(each)).items()) for each in (trial.duplicates, trial.lost))
+    return trial.outcome, doubled, lost, len(trial.extra), len(trial.dropped)
 
 
 def _key(candidate: Candidate, sites: CallSites) -> Hashable:
