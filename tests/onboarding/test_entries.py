@@ -225,3 +225,19 @@ def test_an_app_that_imports_its_graph_by_name_is_the_target(project):
     """
     project.write("main.py", source)
     assert [target.entry for target in find_targets([str(project.root)])] == ["app"]
+
+
+def test_of_routes_that_all_fail_the_one_that_got_furthest_is_reported(world):
+    found = world("""
+        from fastapi import FastAPI
+        app = FastAPI()
+        @app.post("/audit")
+        def audit():
+            graph.invoke(no_such_name)
+        @app.post("/chat")
+        def chat():
+            order = {}
+            order["id"] = 1
+            graph.invoke(order.no_such_field)
+    """)
+    assert found.obstacle.startswith("POST /chat")

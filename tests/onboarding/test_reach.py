@@ -421,6 +421,26 @@ def test_past_its_deadline_it_tries_nothing_new(world):
     assert "httpx.post" in world(CHAT, source, deadline=0).gaps[0]
 
 
+def test_the_budget_ends_a_first_run_that_does_not(project):
+    project.write("requirements.txt", "langgraph")
+    project.write("agent.py", CHAT.format("def work(state):\n    while True: ..."))
+    ran = project.chaos("explore", "--budget=3s")
+    assert (ran.code, "because the budget ran out after 1 run" in ran.output) == (3, True)
+    assert (ran.folder / "scenarios/agent.yaml").is_file()
+
+
+def test_a_long_working_out_says_how_far_it_has_come(world, monkeypatch):
+    monkeypatch.setattr("graphchaos.onboarding.world.progress.QUIET_S", 0)
+    source = """
+        def work(state):
+            reply = httpx.get("https://shop.localhost/flags").json()
+            [name for name in "abcdefghijkl" if reply[name] == "on"]
+    """
+    said = []
+    world(CHAT, source, say=said.append)
+    assert said[0] == "agent: 10 runs so far, which reached 1 of 1 node"
+
+
 def test_an_interrupted_search_gives_its_draft(lab):
     file = lab.write("agent.py", CHAT.format("def work(state): ..."))
 

@@ -253,3 +253,31 @@ def test_the_items_of_a_list_that_is_read_keep_to_its_schema():
     guess = Guess(schema={"type": "array", "items": {"enum": ["news"]}, "minItems": 1})
     guess.learn("list", None)
     assert guess.value(("input", "analysts"), {}, 0) == ["news"]
+
+
+def test_what_is_read_from_a_list_adds_to_what_its_schema_requires():
+    line = {"type": "object", "required": ["sku", "count"]}
+    optional = {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/Line"}}, {"type": "null"}]}
+    guess = Guess(schema=optional | {"$defs": {"Line": line}})
+    guess.learn("list", None)
+    assert guess.value(("input", "lines"), {}, 0)[0].keys() == {"sku", "count"}
+    guess.at((0,)).learn("has", "note")
+    assert guess.value(("input", "lines"), {}, 0)[0].keys() == {"sku", "count", "note"}
+
+
+def test_a_run_that_ended_is_kept_though_a_later_guess_would_break_it(lab, world):
+    found = world("""
+        class Job(TypedDict):
+            kind: Literal["pay", "look"]
+        def work(state):
+            reply = httpx.get("https://shop.localhost/order").json()
+            if state["kind"] == "look":
+                reply["total"]
+            else:
+                assert "total" not in repr(reply)
+                httpx.post("https://shop.localhost/refunds")
+        graph = chain(Job, work)
+    """)
+    kinds = [keys["input"]["kind"] for keys in found.scenarios]
+    judged = killed_at(lab, found, "shop:effect", kinds.index("pay"))
+    assert (checks(judged), found.gaps) == (["no_duplicate_effects"], [])

@@ -61,12 +61,12 @@ def _preparation(
     targets = find_targets(graphs, str(options.python) if options.python else None)
     written = [] if graphs else find_scenarios(arguments or ())
 
-    def prepare(deadline: float) -> AbstractAsyncContextManager[Sequence[Scenario] | WorkedOut]:
+    def prepare(budget_s: float) -> AbstractAsyncContextManager[Sequence[Scenario] | WorkedOut]:
         if written:
             return nullcontext(written)
         from graphchaos.onboarding.unscripted import working_out
 
-        return working_out(targets, options, conducting.say, began, deadline)
+        return working_out(targets, options, conducting.say, began, budget_s)
 
     return prepare
 
@@ -163,7 +163,7 @@ def explore(
         )
 
         async def start(progress: RunProgress) -> tuple[Run, Path]:
-            async with prepare(search.began + search.budget_s / 2) as scenarios:
+            async with prepare(search.budget_s) as scenarios:
                 return await explore_scenarios(scenarios, search, options, progress)
 
         conducting.conduct(start, options, output)

@@ -96,27 +96,28 @@ class Guess:
     def _keys(self) -> list[str]:
         return [key for key in self.parts if isinstance(key, str)]
 
-    def value(self, place: Place, picks: Picks, seed: int) -> Any:
+    def value(self, place: Place, picks: Picks, seed: int, fitting: Any = None) -> Any:
+        """`fitting` is what an outer part's schema has here. Use only adds to that."""
         if place in picks:
             return picks[place]
         if self.stated:
             return self.stated[0]
-        stated = self._from_schema(place, seed, 0) if self.schema else None
-        if self.kind == "object" or isinstance(stated, dict):
-            own = {key: self.parts[key].value((*place, key), picks, seed) for key in self._keys}
-            own |= {key: picks[*place, key] for key in self.optional if (*place, key) in picks}
-            if not isinstance(stated, dict):
-                return own
-            shaped = {key for key in own if self.parts[key].parts or (*place, key) in picks}
-            return own | stated | {key: own[key] for key in shaped}
+        fitting = self._from_schema(place, seed, 0) if self.schema else fitting
+        if self.kind == "object" or isinstance(fitting, dict):
+            made = fitting if isinstance(fitting, dict) else {}
+            own = {
+                k: self.parts[k].value((*place, k), picks, seed, made.get(k)) for k in self._keys
+            }
+            return made | own | {k: picks[*place, k] for k in self.optional if (*place, k) in picks}
         if self.is_tested and not self.kind and re.search("[^siu]s$", _name(place)):
             self.kind = "array"
-        if self.kind == "array" and (stated is None or self.parts):
+        if self.kind == "array" and (fitting is None or self.parts):
+            first = fitting[0] if fitting and isinstance(fitting, list) else None
             item = self.parts.get(0, Guess())
-            if isinstance(self.schema, dict) and not item.parts:
-                item.schema = item.schema or self.schema.get("items")
-            return [item.value((*place, 0), picks, seed)]
-        return self._values(place, seed)[0]
+            if "enum" in (items := _of_items(self.schema)):  # So that each of them is tried.
+                item.schema = item.schema or items
+            return [item.value((*place, 0), picks, seed, first)]
+        return self._values(place, seed)[0] if self.schema or fitting is None else fitting
 
     def _from_schema(self, place: Place, seed: int, variant: int) -> Any:
         return value_for(self.schema, seed=seed, variant=variant, name=_name(place))
@@ -159,3 +160,8 @@ def _name(place: Place) -> str:
     """`order.id` is an order_id."""
     names = [key for key in place[1:] if isinstance(key, str)]
     return "_".join(names[-2:] if names[-1:] == ["id"] else names[-1:])
+
+
+def _of_items(schema: Any) -> dict[str, Any]:
+    items = schema.get("items") if isinstance(schema, dict) else None
+    return items if isinstance(items, dict) else {}

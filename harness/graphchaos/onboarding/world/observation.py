@@ -51,6 +51,8 @@ class Observation:
     load_error: str | None = None
     notes: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
     features: set[Hashable] = field(default_factory=set)  # What the scenarios together must reach.
+    scenario: dict[str, Any] = field(default_factory=dict)  # The keys that would repeat it.
+    is_outdated: bool = False  # What has been learnt since would keep it from its end.
 
     def hear(self, noted: Noted) -> None:
         self.notes[noted.what].append(noted.details)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from graphchaos.common.errors import UsageError
+from graphchaos.history.events import ProcessReady
 from graphchaos.onboarding.world import routes
 from graphchaos.onboarding.world.draft import Draft
 from graphchaos.onboarding.world.observation import Choice, Observation
@@ -76,6 +77,7 @@ class ObservedRuns:
         except UsageError as error:
             seen.load_error = str(error)
         if not seen.obstacle:
-            took_s = time.monotonic() - began
+            start_s = next((each.t for each in seen.history.of(ProcessReady)), 0.0)
+            took_s = max(time.monotonic() - began - start_s, 0.0)
             self._patience_s = max(self._patience_s or 0, _LEAST_PATIENCE_S + 3 * took_s)
         return seen

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import itertools
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.guesses import Place
 from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
 from graphchaos.onboarding.world.observed_runs import AHEAD, ObservedRuns
+from graphchaos.onboarding.world.progress import Progress
 from graphchaos.onboarding.world.requests import Requests
 from graphchaos.onboarding.world.selection import fewest
 from graphchaos.onboarding.world.target import Target
@@ -57,10 +59,17 @@ class World:
     reached_every_node: bool = True
     started: bool = True
     was_refused: bool = False  # Then no other input would help.
+    was_cut_short: bool = False
 
 
 async def work_out(
-    shared: RunResources, target: Target, *, seed: int, confine: bool, deadline: float = math.inf
+    shared: RunResources,
+    target: Target,
+    *,
+    seed: int,
+    confine: bool,
+    deadline: float = math.inf,
+    say: Callable[[str], None] = lambda _: None,
 ) -> World:
     """After the `deadline`, on the monotonic clock, nothing new is tried.
 
@@ -68,12 +77,19 @@ async def work_out(
     """
     headers = frozenset(str(name).lower() for name in target.stated.get("headers") or ())
     draft = Draft(seed, confine, dict(target.env), target.entry, Requests(target.likely, headers))
-    return await _Search(shared, target, draft, deadline).run()
+    return await _Search(shared, target, draft, deadline, Progress(target.name, say)).run()
 
 
 class _Search:
-    def __init__(self, shared: RunResources, target: Target, draft: Draft, deadline: float) -> None:
-        self._deadline = deadline
+    def __init__(
+        self,
+        shared: RunResources,
+        target: Target,
+        draft: Draft,
+        deadline: float,
+        progress: Progress,
+    ) -> None:
+        self._deadline, self._progress = deadline, progress
         self._target, self._draft = target, draft
         self._root = Path(target.root)
         self._runs = ObservedRuns(shared, target, draft)
@@ -92,7 +108,13 @@ class _Search:
                 max(self._tried, key=lambda e: len(e.features)).choice if self._tried else Choice()
             )
             keys = self._draft.keys(choice, self._draft.services)
-            return World(self._target, [keys], self._runs.count, obstacle="it was interrupted")
+            return World(
+                self._target,
+                [keys],
+                self._runs.count,
+                obstacle="it was interrupted",
+                was_cut_short=True,
+            )
         finally:
             await self._runs.close()
 
@@ -116,10 +138,9 @@ class _Search:
         else:
             await self._explore(first)
         kept = await fewest(self._tried, draft, self._settle)
-        await self._meet_fallbacks(kept)
-        world = World(
-            self._target, [draft.keys(k.choice, k.called) for k in kept], self._runs.count
-        )
+        await self._meet_fallbacks([each for each in kept if not each.is_outdated])
+        scenarios = [k.scenario if k.is_outdated else draft.keys(k.choice, k.called) for k in kept]
+        world = World(self._target, scenarios, self._runs.count)
         world.guesses = list(self._guesses())
         if kept:
             world.gaps = [*gaps(self._tried, kept, draft, self._root), *draft.requests.unreached()]
@@ -198,8 +219,8 @@ class _Search:
                     seen = await self._settle(choice)
                     self._is_news(seen)
                     await self._try_alternatives([seen, *await self._with_rows(seen)], done)
-        if firsts:  # An error says most, and most of all one that a whole login led to.
-            return max(firsts, key=lambda e: (e.obstacle != NO_GRAPH, len(e.operations)))
+        if firsts:
+            return max(firsts, key=_how_telling)
         # A route that refuses us may be the very one that runs the graph.
         denied = [each for each in requests.operations if each.needs_a_login and each.reply is None]
         every = replace(every, choice=Choice(operations=tuple(denied[:1])), history=History([]))
@@ -220,7 +241,9 @@ class _Search:
     async def _settle(self, choice: Choice) -> Observation:
         seen = await self._learn_from(choice)
         seen.features = set(features(seen, self._draft, self._root))
+        seen.scenario = copy.deepcopy(self._draft.keys(choice, seen.called))
         self._tried.append(seen)
+        self._progress.note(self._runs.count, seen.features, self._nodes())
         return seen
 
     async def _learn_from(self, choice: Choice) -> Observation:
@@ -345,3 +368,8 @@ class _Search:
                     yield f"{route.path} on {route.service} is a collection that remembers"
             elif said := route.in_words():
                 yield said
+
+
+def _how_telling(seen: Observation) -> tuple[bool, int, int]:
+    """An error says most, and most of all one that a whole login, or much code, led to."""
+    return seen.obstacle != NO_GRAPH, len(seen.operations), len(seen.lines)

@@ -11,7 +11,10 @@ from graphchaos.onboarding.world.observation import SEVERAL_CALLS, Choice, Obser
 async def fewest(
     tried: Sequence[Observation], draft: Draft, run: Callable[[Choice], Awaitable[Observation]]
 ) -> list[Observation]:
-    """Those that add most, in turn. One that ran before the draft last changed runs again."""
+    """Those that add most, in turn. One that ran before the draft last changed runs again.
+
+    If it then fails, a later guess was wrong, and it is kept as it first ran.
+    """
     left = [each for each in tried if not each.obstacle]
     kept: list[Observation] = []
     covered: set[Hashable] = set()
@@ -24,9 +27,10 @@ async def fewest(
         left = [each for each in left if each is not best]
         if best.written != repr(draft.keys(best.choice)) and id(best) not in renewed:
             # What it seemed to add may have been only an earlier name of a service.
-            best = await run(best.choice)
-            renewed.add(id(best))
-            left[:0] = [] if best.obstacle else [best]
+            again = await run(best.choice)
+            best.is_outdated = bool(again.obstacle)
+            left.insert(0, best if best.is_outdated else again)
+            renewed.add(id(left[0]))
         else:
             kept.append(best)
             covered |= best.features
