@@ -134,8 +134,9 @@ def test_a_later_scenario_gets_a_reads_fault_only_if_it_could_go_otherwise(
         ("list(graph.stream(dict(a=1), THREAD))", 1),
         ("list(graph.stream(dict(a=1), THREAD, durability='sync'))", 2),
         ("list(graph.stream(None if graph.get_state(THREAD).next else dict(a=1), THREAD))", 2),
+        ("note('refunds.txt'), list(graph.stream(dict(a=1), THREAD))", 2),
     ],
-    ids=["alike", "it saves otherwise", "it recovers otherwise"],
+    ids=["alike", "it saves otherwise", "it recovers otherwise", "it doubles more"],
 )
 def test_a_second_route_gets_kills_at_writes_unless_it_is_like_the_first(project, route, scenarios):
     source = f"""
@@ -149,7 +150,12 @@ def test_a_second_route_gets_kills_at_writes_unless_it_is_like_the_first(project
         THREAD = dict(configurable=dict(thread_id="t"))
         app = FastAPI()
 
+        def note(name):
+            with open(name, "a") as file:
+                file.write("done\\n")
+
         def build():
+            note("orders.txt")
             connection = sqlite3.connect("saved.db", check_same_thread=False)
             return builder.compile(SqliteSaver(connection))
 

@@ -9,14 +9,11 @@ import shlex
 import sys
 
 
-def install_command(*requirements: str) -> str:
+def install_extra(extra: str) -> str:
     """For this very environment, which has no pip if `uv tool` made it."""
+    listed = (each.partition(";") for each in importlib.metadata.requires("graphchaos") or ())
+    marker = re.compile(rf"""extra == ['"]{extra}['"]""")
+    requirements = [name.strip() for name, _, when in listed if marker.search(when)]
     if importlib.util.find_spec("pip"):
         return shlex.join([sys.executable, "-m", "pip", "install", *requirements])
     return shlex.join(["uv", "pip", "install", "--python", sys.executable, *requirements])
-
-
-def install_extra(extra: str) -> str:
-    listed = (each.partition(";") for each in importlib.metadata.requires("graphchaos") or ())
-    marker = re.compile(rf"""extra == ['"]{extra}['"]""")
-    return install_command(*(name.strip() for name, _, when in listed if marker.search(when)))
