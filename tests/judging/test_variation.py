@@ -13,6 +13,12 @@ from graphchaos.judging.variation import Ids, TextTemplate, sample
 from judging.tape import WALL, Tape, case, judged
 
 NOW, LATER, LAST_YEAR = "2027-01-15T08:00:00Z", "2027-01-15T08:00:09.5Z", "2026-01-15T08:00:00Z"
+PLAIN, OTHER = "UjdkeFPhjuPyhZ1b0JOFPa", "D1wi5KbzecO9csMi6xbQ0r"
+SLASHED, SLASHED_LATER, SLASHED_TWICE = (
+    "aTG/xqI8Ct2AyGAv1FH4kL",
+    "f3hsA8rFDJFhEYH2k/i4gx",
+    "/mEnc342kI/m4Z7u0WSXgq",
+)
 
 
 @pytest.mark.parametrize(
@@ -27,6 +33,13 @@ NOW, LATER, LAST_YEAR = "2027-01-15T08:00:00Z", "2027-01-15T08:00:09.5Z", "2026-
         ("Order a1 is paid", "Order b2 is paid", "Order c3 c4 is paid", False),
         ("1+1 (a1)", "1+1 (b2)", "11 (c3)", False),
         ("Thank you", "Many thanks to you", "Cheers", True),
+        # In base64, a slash is a letter. In a path, it is not.
+        (f"sig={PLAIN}&n=1", f"sig={OTHER}&n=1", f"sig={SLASHED_TWICE}&n=1", True),
+        (f"$2b$04${SLASHED}", f"$2b$04${SLASHED_LATER}", f"$2b$04${PLAIN}", True),
+        (f"{SLASHED}==", f"{SLASHED_TWICE}==", f"{PLAIN}==", True),
+        (f"Pay 5 with {SLASHED}", f"Pay 5 with {PLAIN}", f"Pay 6 with {OTHER}", False),
+        (f"/orders/{PLAIN}", f"/orders/{OTHER}", f"/orders/{OTHER}/cancel", False),
+        (f"/orders/{PLAIN}", f"/orders/{OTHER}", f"/refund/{OTHER}", False),
         # Both baselines fell in the same second.
         (f"at {NOW}", f"at {NOW}", f"at {LATER}", True),
         (NOW, NOW, "2027-01-15T09:00:05+01:00", True),

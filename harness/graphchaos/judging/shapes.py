@@ -15,6 +15,7 @@ UUID = r"(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _GAP = r"\s,;/()\[\]{}\"'=&?#"
 _WHOLE = f"{UUID}|{times.STAMP}|{times.EPOCH}"
 _TOKEN = re.compile(rf"{_WHOLE}|[{_GAP}]+|(?:(?!{_WHOLE})[^{_GAP}])+")
+_LONG_WORD = re.compile(r"([\w+/.$-]{16,})")
 _FINE_TOKEN = re.compile(r"\d+|[^\W\d_]+|[\W_]+")
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _NOTHING = r"(?i:none|null|nil|nan|undefined)"  # What a missing value is formatted as.
@@ -148,15 +149,20 @@ def _extent(usual: Column, parts: int) -> str:
         if all(re.fullmatch(whole, text) for text in usual):
             return whole
     gaps = {len(re.findall(f"[{_GAP}]+", text)) for text in usual}
+    word = f"[^{_GAP}]{{1,{2 * max(map(len, usual)) + 16}}}"
+    if parts > 1 and _is_base64(usual):
+        return f"(?:[^{_GAP}]|/){{{len(usual[0])}}}|{word}"
     if parts == 1 or len(gaps) > 1:
         return ".*"
-    word = f"[^{_GAP}]{{1,{2 * max(map(len, usual)) + 16}}}"
     return f"[{_GAP}]++".join([word] * (gaps.pop() + 1))
 
 
 def _columns(texts: Column) -> list[Column]:
     """The texts, token beside token."""
-    rows = [_TOKEN.findall(text) for text in texts]
+    rows = [
+        [text[slice(*token.span())] for token in _TOKEN.finditer(masked)]
+        for text, masked in zip(texts, _with_base64_unbroken(texts), strict=True)
+    ]
     from_clock = texts[0] == texts[1]
     if len(set(map(len, rows))) == 1:
         columns = list(zip(*rows, strict=True))
@@ -170,13 +176,34 @@ def _columns(texts: Column) -> list[Column]:
     return [c for c in zip(*(map("".join, each) for each in stretches), strict=True) if any(c)]
 
 
+def _with_base64_unbroken(texts: Column) -> Column:
+    """A slash parts the words of a path, but in a hash or a signature it is one more letter."""
+    rows = [_LONG_WORD.split(text) for text in texts]
+    if len(set(map(len, rows))) > 1:
+        return texts
+    columns = (
+        [word.replace("/", "+") for word in column] if _is_base64(column) else column
+        for column in zip(*rows, strict=True)
+    )
+    return tuple(map("".join, zip(*columns, strict=True)))
+
+
+def _is_base64(words: Column) -> bool:
+    """Each run has another of the same length, in mixed case, and no slash keeps its place."""
+    return (
+        all(_LONG_WORD.fullmatch(word) and word.lower() != word != word.upper() for word in words)
+        and len(set(map(len, words))) == 1 < len(set(words))
+        and not any(set(letters) == {"/"} for letters in zip(*words, strict=True))
+    )
+
+
 def _shared_start(rows: Sequence[Sequence[str]]) -> int:
     columns = zip(*rows, strict=False)
     return len(list(itertools.takewhile(lambda column: len(set(column)) == 1, columns)))
 
 
 def _is_gap(token: str) -> bool:
-    return bool(re.match(f"[{_GAP}]", token))
+    return bool(re.fullmatch(f"[{_GAP}]+", token))
 
 
 def _finely(column: Column) -> list[Column]:
