@@ -38,14 +38,15 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 {}
-TOOLS = [convert_to_openai_tool(act)]
+acts = globals().get("acts") or [act]
+TOOLS = list(map(convert_to_openai_tool, acts))
 
 def model(state):
     body = dict(model="m", tools=TOOLS, messages=convert_to_openai_messages(state["messages"]))
     reply = httpx.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body).json()
     return dict(messages=[reply["choices"][0]["message"]])
 
-graph = StateGraph(MessagesState).add_node(model).add_node("tools", ToolNode([act]))
+graph = StateGraph(MessagesState).add_node(model).add_node("tools", ToolNode(acts))
 graph.add_edge(START, "model").add_conditional_edges("model", tools_condition)
 graph = graph.add_edge("tools", "model").compile()
 """
@@ -187,6 +188,22 @@ def test_a_tool_that_only_returns_errors_is_no_pass(world, result):
     source = f'def act(order: str):\n    "Ships."\n    return {result}'
     [gap] = world(AGENT, source).gaps
     assert gap.startswith("the tool act only ever gave errors")
+
+
+def test_tools_that_end_each_run_do_not_hide_the_one_that_works(lab, world):
+    source = """
+        from langchain_core.tools import StructuredTool
+        def broken(order: int):
+            raise TypeError(f"cannot read {order}")
+        def refund(order: int):
+            httpx.post("https://shop.localhost/refunds")
+        uses = dict.fromkeys(["get_order", "get_user", "get_stock"], broken) | {"refund": refund}
+        acts = [StructuredTool.from_function(f, name=n, description=n) for n, f in uses.items()]
+    """
+    found = world(AGENT, source)
+    assert "no_duplicate_effects" in checks(killed_at(lab, found, "shop:effect"))
+    [gap] = found.gaps
+    assert gap.startswith("the tools get_order, get_user, get_stock only ever gave errors: Type")
 
 
 def test_an_item_that_gets_a_new_key_without_its_optional_id_is_doubled(lab, world):

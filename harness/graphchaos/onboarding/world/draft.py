@@ -138,7 +138,8 @@ class Draft:
             told = self.databases.values() if choice.has_rows or self.runs_sql else ()
             knows = {key: value for each in told for key, value in each.known().items()}
             settings |= {"knows": knows} if knows else {}
-            settings |= {"avoids": list(self.refused_tools)} if self.refused_tools else {}
+            avoids = sorted({*self.refused_tools, *choice.avoids})
+            settings |= {"avoids": avoids} if avoids else {}
             settings |= {"says": choice.picks[SAYS]} if SAYS in choice.picks else {}
         if name in self.databases:
             settings |= self.databases[name].settings(with_rows=choice.has_rows)

@@ -35,6 +35,14 @@ def features(seen: Observation, draft: Draft, root: Path) -> Iterator[Hashable]:
     yield from _of_parallel_calls(seen, draft)
 
 
+def broken_tools(tried: list[Observation]) -> frozenset[str]:
+    """Those that raised, and that no run has called and still come to its end."""
+    raised = {name for each in tried for name, _, trace in each.notes["tool raised"] if trace}
+    ended = (each for each in tried if not each.obstacle)
+    survived = {start.tool for each in ended for start in each.history.of(events.ToolStarted)}
+    return frozenset(raised - survived)
+
+
 def _of_parallel_calls(seen: Observation, draft: Draft) -> Iterator[Hashable]:
     for turn in _after_each_model_call(seen, draft):
         if sum(isinstance(event, events.ToolStarted) for event in turn) > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator
 from pathlib import Path
 
@@ -21,7 +22,8 @@ def gaps(
     covered = set[Hashable]([SEVERAL_CALLS, SEVERAL_CALLS_THAT_ACT]).union(
         *(each.features for each in kept)
     )
-    hollow = list(_tools_that_only_failed(tried, covered))
+    errors = _errors_of_tools_that_only_failed(tried, covered)
+    hollow = list(_by_cause(errors))
     if draft.runs_sql and not draft.databases:
         hollow.append("a tool runs SQL, and no table was found to give it a real statement")
     if hollow:
@@ -37,15 +39,31 @@ def gaps(
             yield f"no run got {how} {call}() at {file}:{line}, which looks like a side effect"
     beyond = (each for each in tried if each.obstacle and each.features - covered)
     for obstacle in dict.fromkeys(each.obstacle for each in beyond):
-        yield f"the runs that got further did not end: {obstacle}"
+        if not any(_cause(error) in _cause(str(obstacle)) for error in errors.values()):
+            yield f"the runs that got further did not end: {obstacle}"
 
 
-def _tools_that_only_failed(tried: list[Observation], covered: set[Hashable]) -> Iterator[str]:
-    raised = {name: error for each in tried for name, error, _ in each.notes["tool raised"]}
-    for name, error in raised.items():
-        if ("returned", name) not in covered:
-            said = Redactor(()).text(error).partition("\n")[0]
-            yield f"the tool {name} only ever gave errors: {said:.200}"
+def _errors_of_tools_that_only_failed(
+    tried: list[Observation], covered: set[Hashable]
+) -> dict[str, str]:
+    return {
+        name: Redactor(()).text(error).partition("\n")[0][:200]
+        for each in tried
+        for name, error, _ in each.notes["tool raised"]
+        if ("returned", name) not in covered
+    }
+
+
+def _by_cause(errors: dict[str, str]) -> Iterator[str]:
+    for cause in dict.fromkeys(map(_cause, errors.values())):
+        names = [name for name, error in errors.items() if _cause(error) == cause]
+        tools = "tools" if names[1:] else "tool"
+        yield f"the {tools} {', '.join(names)} only ever gave errors: {errors[names[0]]}"
+
+
+def _cause(error: str) -> str:
+    """Each tool's error may hold the number that was made up for it."""
+    return re.sub(r"\d+", "0", error)
 
 
 def _missing_databases(tried: list[Observation], draft: Draft) -> Iterator[str]:

@@ -36,6 +36,7 @@ class Choice:
     picks: Picks = field(default_factory=dict)
     has_rows: bool = False  # The tables that we made have made-up rows.
     operations: tuple[Operation, ...] | None = None  # An app's requests. None for all of them.
+    avoids: frozenset[str] = frozenset()  # Tools that the models leave alone.
     failing: str | None = None  # A service that answers every request with an error.
 
 

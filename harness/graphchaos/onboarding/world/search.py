@@ -23,7 +23,7 @@ from graphchaos.onboarding.world.alternatives import (
     is_only_a_librarys,
 )
 from graphchaos.onboarding.world.draft import Draft
-from graphchaos.onboarding.world.features import features
+from graphchaos.onboarding.world.features import broken_tools, features
 from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.guesses import Place
 from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
@@ -178,7 +178,19 @@ class _Search:
             seeded = await self._settle(replace(start.choice, has_rows=True))
             found += [seeded, *await self._try_variants(seeded)] if self._is_news(seeded) else []
         await self._try_alternatives(found, done)
+        await self._go_round_broken_tools(start.choice, done)
         return done
+
+    async def _go_round_broken_tools(self, choice: Choice, done: _Tries) -> None:
+        """A tool whose error ends each run that calls it hides the tools that come after it."""
+        while (broken := broken_tools(self._tried)) - choice.avoids and not self._is_over:
+            others = self._tools("started") - {("started", name) for name in broken}
+            if others <= self._reached_by_ended_runs():
+                return
+            choice = replace(choice, variant=0, avoids=broken)
+            seen = await self._settle(choice)
+            if self._is_news(seen) and not seen.obstacle:
+                await self._try_alternatives([seen, *await self._with_rows(seen)], done)
 
     async def _with_rows(self, seen: Observation) -> list[Observation]:
         """The same again with rows in the tables, if a tool failed that has never had them."""
@@ -289,10 +301,12 @@ class _Search:
 
     def _lacks(self, wanted: set[Hashable]) -> bool:
         """Whether the runs that ended have missed one of those, or a line that acts."""
-        ended = [each for each in self._tried if not each.obstacle]
-        reached = set[Hashable]().union(*(each.features for each in ended))
-        lines = set[code.Line]().union(*(each.lines for each in ended))
+        reached = self._reached_by_ended_runs()
+        lines = set[code.Line]().union(*(each.lines for each in self._tried if not each.obstacle))
         return not {"ends", *wanted} <= reached or not code.acts(self._root, lines).keys() <= lines
+
+    def _reached_by_ended_runs(self) -> set[Hashable]:
+        return set[Hashable]().union(*(each.features for each in self._tried if not each.obstacle))
 
     async def _try_variants(self, start: Observation) -> list[Observation]:
         """Variant 1 is the one with two calls in a reply, so it is always tried."""
