@@ -187,10 +187,11 @@ class _Search:
             others = self._tools("started") - {("started", name) for name in broken}
             if others <= self._reached_by_ended_runs():
                 return
-            choice = replace(choice, variant=0, avoids=broken)
-            seen = await self._settle(choice)
-            if self._is_news(seen) and not seen.obstacle:
-                await self._try_alternatives([seen, *await self._with_rows(seen)], done)
+            choice = replace(choice, avoids=broken)
+            for each in self._runs.ahead([replace(choice, variant=variant) for variant in (0, 1)]):
+                seen = await self._settle(each)
+                if self._is_news(seen) and not seen.obstacle:
+                    await self._try_alternatives([seen, *await self._with_rows(seen)], done)
 
     async def _with_rows(self, seen: Observation) -> list[Observation]:
         """The same again with rows in the tables, if a tool failed that has never had them."""
