@@ -190,17 +190,25 @@ def test_a_tool_that_only_returns_errors_is_no_pass(world, result):
     assert gap.startswith("the tool act only ever gave errors")
 
 
-def test_tools_that_end_each_run_do_not_hide_the_one_that_works(lab, world):
-    source = """
-        from langchain_core.tools import StructuredTool
-        def broken(order: int):
-            raise TypeError(f"cannot read {order}")
-        def refund(order: int):
-            httpx.post("https://shop.localhost/refunds")
-        uses = dict.fromkeys(["get_order", "get_user", "get_stock"], broken) | {"refund": refund}
-        acts = [StructuredTool.from_function(f, name=n, description=n) for n, f in uses.items()]
-    """
-    found = world(AGENT, source)
+BROKEN_TOOLS = """
+from langchain_core.tools import StructuredTool
+def broken(order: int):
+    raise TypeError(f"cannot read {order}")
+def refund(order: int):
+    httpx.METHOD("https://shop.localhost/refunds")
+uses = dict.fromkeys(["get_order", "get_user", "get_stock"], broken) | {"refund": refund}
+acts = [StructuredTool.from_function(f, name=n, description=n) for n, f in uses.items()]
+"""
+
+
+def test_reads_behind_broken_tools_get_no_scenario(world):
+    found = world(AGENT, BROKEN_TOOLS.replace("METHOD", "get"))
+    assert ["shop" in keys["services"] for keys in found.scenarios] == [False]
+    assert "only ever gave errors" in found.gaps[0]
+
+
+def test_broken_tools_do_not_hide_the_effect_of_another(lab, world):
+    found = world(AGENT, BROKEN_TOOLS.replace("METHOD", "post"))
     assert "no_duplicate_effects" in checks(killed_at(lab, found, "shop:effect"))
     [gap] = found.gaps
     assert gap.startswith("the tools get_order, get_user, get_stock only ever gave errors: Type")

@@ -43,6 +43,17 @@ def broken_tools(tried: list[Observation]) -> frozenset[str]:
     return frozenset(raised - survived)
 
 
+def effects(tried: list[Observation]) -> set[Hashable]:
+    """What the runs that ended have changed, in a service or in the store."""
+    found: set[Hashable] = set()
+    for event in (event for each in tried if not each.obstacle for event in each.history):
+        if isinstance(event, events.Effect):
+            found.add((event.service, event.operation))
+        elif isinstance(event, events.StoreCall) and event.writes:
+            found.add(event.node)
+    return found
+
+
 def _of_parallel_calls(seen: Observation, draft: Draft) -> Iterator[Hashable]:
     for turn in _after_each_model_call(seen, draft):
         if sum(isinstance(event, events.ToolStarted) for event in turn) > 1:

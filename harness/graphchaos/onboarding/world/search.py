@@ -23,7 +23,7 @@ from graphchaos.onboarding.world.alternatives import (
     is_only_a_librarys,
 )
 from graphchaos.onboarding.world.draft import Draft
-from graphchaos.onboarding.world.features import broken_tools, features
+from graphchaos.onboarding.world.features import broken_tools, effects, features
 from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.guesses import Place
 from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
@@ -182,16 +182,22 @@ class _Search:
         return done
 
     async def _go_round_broken_tools(self, choice: Choice, done: _Tries) -> None:
-        """A tool whose error ends each run that calls it hides the tools that come after it."""
+        """A tool whose error ends each run that calls it hides the tools that come after it.
+
+        The search cannot pass until it is mended, so only their effects are worth trials now.
+        """
+        before = list(self._tried)
         while (broken := broken_tools(self._tried)) - choice.avoids and not self._is_over:
             others = self._tools("started") - {("started", name) for name in broken}
             if others <= self._reached_by_ended_runs():
-                return
+                break
             choice = replace(choice, avoids=broken)
             for each in self._runs.ahead([replace(choice, variant=variant) for variant in (0, 1)]):
                 seen = await self._settle(each)
                 if self._is_news(seen) and not seen.obstacle:
                     await self._try_alternatives([seen, *await self._with_rows(seen)], done)
+        if effects(self._tried) <= effects(before):
+            self._tried[:] = before
 
     async def _with_rows(self, seen: Observation) -> list[Observation]:
         """The same again with rows in the tables, if a tool failed that has never had them."""
