@@ -65,3 +65,5 @@ def main() -> None:
         traceback.print_exc()
         print("error: graphchaos crashed. This says nothing about the agent.", file=sys.stderr)
         sys.exit(3)
+    finally:
+        gc.freeze()  # Python would otherwise search all of a run's objects as it exits.

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from graphchaos.formats.protocol import LENGTH, TemplateOrder, TemplateReport, frame
 from graphchaos.worker.base import orphans
+from graphchaos.worker.base.frames import with_room_for_frames
 
 if TYPE_CHECKING:  # A cold template imports none of the worker.
     from graphchaos.worker.ahead.steps import Ahead
@@ -218,6 +219,7 @@ def _load_base(*, fast: bool) -> tuple[bool, _Loaded]:
     return preload.load_base(patch_langgraph, _rehearse), _Loaded(worker)
 
 
+@with_room_for_frames
 def _main(fd: str, role: str, scratch: str | None = None) -> NoReturn:
     control = socket.socket(fileno=int(fd))
     if role == "cold":

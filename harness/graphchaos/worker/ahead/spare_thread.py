@@ -12,6 +12,7 @@ import os
 from collections.abc import Callable
 from typing import NoReturn
 
+from graphchaos.worker.base.frames import with_room_for_frames
 from graphchaos.worker.startup import preload
 
 
@@ -22,6 +23,7 @@ class SpareThread:
         self._wanted.acquire()
         _thread.start_new_thread(self._wait, ())
 
+    @with_room_for_frames
     def _wait(self) -> None:
         self._wanted.acquire()
         try:

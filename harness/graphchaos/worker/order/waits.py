@@ -17,6 +17,7 @@ from typing import Any
 
 from graphchaos.worker.base import clock, patches
 from graphchaos.worker.base.context import CURRENT, Progress, branch_of
+from graphchaos.worker.base.frames import with_room_for_frames
 from graphchaos.worker.order.holds import HoldKind, LoopHold, run_blocking
 from graphchaos.worker.order.parking import Wait
 from graphchaos.worker.order.scheduler import Scheduler
@@ -111,6 +112,7 @@ def _wrap_threads(scheduler: Scheduler) -> None:
             ended(thread)
             raise
 
+    @with_room_for_frames
     def bootstrap_known(thread: threading.Thread) -> None:
         try:
             bootstrap(thread)
