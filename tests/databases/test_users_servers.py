@@ -225,7 +225,7 @@ async def test_a_bad_url_is_named_and_not_quoted(monkeypatch, kind, url, cause):
     assert "hunter2" not in message
 
 
-@pytest.mark.parametrize(("kind", "module"), [("postgres", "psycopg"), ("valkey", "valkey")])
+@pytest.mark.parametrize(("kind", "module"), [("postgres", "psycopg_pool"), ("valkey", "valkey")])
 async def test_a_missing_extra_is_named(monkeypatch, kind, module):
     monkeypatch.setitem(sys.modules, module, None)
 
