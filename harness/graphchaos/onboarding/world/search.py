@@ -260,7 +260,8 @@ class _Search:
     async def _settle(self, choice: Choice) -> Observation:
         seen = await self._learn_from(choice)
         seen.features = set(features(seen, self._draft, self._root))
-        seen.scenario = copy.deepcopy(self._draft.keys(choice, seen.called))
+        if not seen.obstacle:  # No other run can be kept.
+            seen.scenario = copy.deepcopy(self._draft.keys(choice, seen.called))
         self._tried.append(seen)
         self._progress.note(self._runs.count, seen.features, self._nodes())
         return seen
