@@ -77,6 +77,8 @@ def released(commit):
         (packages / "released.pth").write_text("".join(f"{path}\n" for path in paths))
         subprocess.run([sys.executable, "-m", "compileall", "-q", *paths[:3]], check=True)
         (home / "ready").touch()
+    # It is no part of the project that each trial gets a copy of.
+    (home / "CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
     return [home / "venv/bin/python", "-m", "graphchaos"]
 
 

@@ -55,13 +55,26 @@ def project(tmp_path, request):
     return Project(tmp_path)
 
 
+class Warnings(list):
+    """Those of the shared resources. The run that has them now hears each as it comes."""
+
+    listener = None
+
+    def append(self, warning):
+        super().append(warning)
+        if self.listener:
+            self.listener(warning)
+
+
 @pytest.fixture(scope="session")
 def shared_resources():
     """Warm templates and one Toxiproxy for all tests, so that a trial costs a tenth of a second."""
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        stack, warnings = AsyncExitStack(), []
+        stack, warnings = AsyncExitStack(), Warnings()
         opening = open_run_resources([], network="auto", isolation="fork", warn=warnings.append)
-        yield runner, runner.run(stack.enter_async_context(opening)), warnings
+        shared = runner.run(stack.enter_async_context(opening))
+        shared.copies.discard_spares = lambda: None  # The next test can use them.
+        yield runner, shared, warnings
         runner.run(stack.aclose())
 
 

@@ -53,7 +53,8 @@ class WarmProject(Project):
         stated = {kind for each in scenarios for kind in (each.checkpointer, each.store)}
         for kind in stated.intersection(SERVERS):
             await self._shared.databases.prepare(kind)
-        self._warnings.clear()
-        yield self._shared
-        for warning in self._warnings:
-            warn(warning)
+        self._warnings.listener = warn
+        try:
+            yield self._shared
+        finally:
+            self._warnings.listener = None

@@ -12,11 +12,9 @@ from graphchaos.evidence import (
     Evidence,
     Ids,
     StateChange,
-    TextTemplate,
     equal,
     has_the_usual_replies,
     is_usual,
-    sample,
 )
 from graphchaos.formats.paths import MISSING, dig, leaves
 from graphchaos.formats.results import Finding
@@ -175,11 +173,8 @@ def _same_value(evidence: Evidence, path: str) -> Iterator[Finding]:
     values = [dig(view.state, path) for view in views]
     if all(value is MISSING for value in values):
         raise NoEvidence(f"the state has no '{path}'")
-    *usual, found = (
-        sample(dig(view.reveal(view.state), path), view.span_until(view.history.events[-1]))
-        for view in views
-    )
-    template = TextTemplate(usual)
+    template, found = evidence.baseline.state_at(path), evidence.state_sample(path)
+    usual = template.samples
     differences = list(dict.fromkeys(template.differences(found, Ids())))
     was, now = usual[0].leaves, found.leaves
     both = [

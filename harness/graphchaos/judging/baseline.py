@@ -40,6 +40,7 @@ class Baseline:
         self.second = second
         self.runs = [first, second]
         self.causes: set[Hashable] | None = None  # Of its own findings, once they are needed.
+        self._states: dict[str, TextTemplate] = {}
         if shifted and _is_whole(shifted) and _counts(shifted) == _counts(first):
             self.runs.append(shifted)
 
@@ -69,6 +70,12 @@ class Baseline:
         twins = [_twins(firsts, applied_in(run)) for run in self.runs[1:]]
         rows = ([first, *(each.get(first, first) for each in twins)] for first in firsts)
         return [Expected(row, TextTemplate([each.identity for each in row])) for row in rows]
+
+    def state_at(self, path: str) -> TextTemplate:
+        """What a part of the final state is like in each run."""
+        if path not in self._states:
+            self._states[path] = TextTemplate([run.state_sample(path) for run in self.runs])
+        return self._states[path]
 
 
 def _is_whole(view: HistoryView) -> bool:

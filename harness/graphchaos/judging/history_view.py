@@ -20,6 +20,7 @@ from graphchaos.history.redact import Hidden
 from graphchaos.judging.answers import answer_for, counted_effects, subject_of
 from graphchaos.judging.attempts import Attempt, attempts_in
 from graphchaos.judging.times import TimeSpan
+from graphchaos.judging.variation import Sample, sample
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,10 @@ class HistoryView:
         wall = self.history.of(events.TrialStarted)[0].wall
         moved = [0.0, *(start.calendar_s for start in self.history.of(events.ProcessStarted))]
         return TimeSpan(wall + min(moved), wall + event.t + max(moved))
+
+    def state_sample(self, path: str) -> Sample:
+        """A part of the final state, with its secrets back in it."""
+        return sample(dig(self.reveal(self.state), path), self.span_until(self.history.events[-1]))
 
     @cached_property
     def timeout(self) -> events.TrialEnded | None:

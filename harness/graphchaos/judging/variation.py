@@ -59,6 +59,7 @@ class TextTemplate:
     """What some data was like in each run with no faults."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
+        self.samples = samples
         self.shapes: dict[str, Shape] = {}
         self._free: set[str] = set()  # Paths below which the keys themselves vary.
         flats, spans = zip(*samples, strict=True)

@@ -10,7 +10,7 @@ import platform
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
@@ -83,6 +83,7 @@ class Session:
         self.options = options
         self.engine: Engine
         self._progress = progress
+        self._resources = AsyncExitStack()
         self._secrecy = Secrecy(self.scenarios)
         self.run = Run(
             verdict="inconclusive",
@@ -150,6 +151,7 @@ class Session:
         finally:
             renderer.close()
             folder.close()
+            await self._resources.aclose()
         if stopped_by:
             raise Stopped(stopped_by, run, folder.path)
         return run, folder.path
@@ -205,24 +207,24 @@ class Session:
             ) as remote:
                 yield remote
             return
-        async with self._open_resources(isolation) as shared:
-            record, network = functools.partial(run_trial, shared), shared.network
+        inherited = None if options.pdb else self._worked_out
+        if inherited:
+            await (shared := inherited.resources).prepare(self.scenarios)
+        else:
+            shared = await self._open_resources(isolation)
+        record, network = functools.partial(run_trial, shared), shared.network
+        try:
             yield Recorder(record, options.job_count, network.name, network.takes_link_faults)
+        finally:
+            self.run.warnings += inherited.warnings if inherited else []
+            shared.copies.discard_spares()  # While the report is drawn.
 
-    @asynccontextmanager
-    async def _open_resources(self, isolation: str) -> AsyncIterator[RunResources]:
-        if self._worked_out and not self.options.pdb:
-            await self._worked_out.resources.prepare(self.scenarios)
-            try:
-                yield self._worked_out.resources
-            finally:
-                self.run.warnings += self._worked_out.warnings
-            return
+    async def _open_resources(self, isolation: str) -> RunResources:
+        """They are closed only once the results are saved."""
         network, warn = self.options.network, self.run.warnings.append
-        async with open_run_resources(
-            self.scenarios, network=network, isolation=isolation, warn=warn
-        ) as shared:
-            yield shared
+        return await self._resources.enter_async_context(
+            open_run_resources(self.scenarios, network=network, isolation=isolation, warn=warn)
+        )
 
     def plan(self, more: int) -> None:
         if self._progress:

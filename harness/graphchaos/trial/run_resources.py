@@ -106,6 +106,7 @@ async def open_run_resources(
         stack.push_async_callback(databases.close)
         authority = Authority(scratch / "authority.pem")
         copies = Copies(str(scratch.resolve() / "copies"))
+        stack.callback(copies.close)
         shared = RunResources(opened, launcher, databases, authority, scratch, warn, copies)
         stack.callback(shared.aliases.close)
         await shared.prepare(scenarios)

@@ -10,6 +10,7 @@ import stat
 import tempfile
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
@@ -108,13 +109,14 @@ def remove(path: str) -> None:
 
 
 class Copies:
-    """Those of a whole run. Its methods block."""
+    """Those of a whole run. `start` and `take` block."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._starts: list[StartingCopy] = []
         self._spare: list[Copy] = []  # The one that was used last comes last.
         self._making, self._lending = threading.Lock(), threading.Lock()
+        self._removing = ThreadPoolExecutor()
 
     def start(self, layout: Layout) -> StartingCopy:
         with self._making:
@@ -147,3 +149,13 @@ class Copies:
     def give_back(self, copy: Copy) -> None:
         with self._lending:
             self._spare.append(copy)
+
+    def discard_spares(self) -> None:
+        """Returns at once. They are removed side by side, since each waits for the disk."""
+        with self._lending:
+            spares, self._spare = self._spare, []
+        for copy in spares:
+            self._removing.submit(shutil.rmtree, copy.top, ignore_errors=True)
+
+    def close(self) -> None:
+        self._removing.shutdown()
