@@ -37,6 +37,8 @@ SLASHED, SLASHED_LATER, SLASHED_TWICE = (
         (f"sig={PLAIN}&n=1", f"sig={OTHER}&n=1", f"sig={SLASHED_TWICE}&n=1", True),
         (f"$2b$04${SLASHED}", f"$2b$04${SLASHED_LATER}", f"$2b$04${PLAIN}", True),
         (f"{SLASHED}==", f"{SLASHED_TWICE}==", f"{PLAIN}==", True),
+        (SLASHED_LATER, f"{PLAIN[:5]}/{PLAIN[6:17]}/{PLAIN[18:]}", OTHER, True),
+        (f"{PLAIN}/{OTHER}", f"{OTHER}/{PLAIN}", f"{PLAIN}_{OTHER}", False),
         (f"Pay 5 with {SLASHED}", f"Pay 5 with {PLAIN}", f"Pay 6 with {OTHER}", False),
         (f"/orders/{PLAIN}", f"/orders/{OTHER}", f"/orders/{OTHER}/cancel", False),
         (f"/orders/{PLAIN}", f"/orders/{OTHER}", f"/refund/{OTHER}", False),

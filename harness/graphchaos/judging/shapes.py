@@ -189,11 +189,16 @@ def _with_base64_unbroken(texts: Column) -> Column:
 
 
 def _is_base64(words: Column) -> bool:
-    """Each run has another of the same length, in mixed case, and no slash keeps its place."""
+    """Each run has another of the same length, in mixed case.
+
+    A path starts with fixed words, or else its slashes all keep their places.
+    """
+    slashes = {re.sub("[^/]", ".", word) for word in words}
+    fixed = words[0] if len(slashes) == 1 else words[0][: _shared_start(words)]
     return (
         all(_LONG_WORD.fullmatch(word) and word.lower() != word != word.upper() for word in words)
         and len(set(map(len, words))) == 1 < len(set(words))
-        and not any(set(letters) == {"/"} for letters in zip(*words, strict=True))
+        and "/" not in fixed
     )
 
 
