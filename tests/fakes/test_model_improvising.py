@@ -267,6 +267,7 @@ def test_a_prompt_that_asks_for_a_word_gets_each_in_turn(say, prompt, answers):
         "Reply in JSON with the keys ok (boolean), tags (a list) and mood ('calm' or 'angry').",
         "Output JSON with these fields:\n- ok: bool\n- tags: list\n- mood: one of calm, angry",
         'Responde só com JSON:\n{{"ok": true/false, "tags": [...], "mood": "calm|angry"}}',
+        'Grüße, Maße, Straße, Größe, Fuß, Gruß JSON: {"ok": true, "tags":[], "mood": "calm|angry"}',
         '请以JSON格式输出 {"ok": <bool>, // 是否\n "tags": ["…"] or null, "mood": "calm/angry"}',
     ],
 )

@@ -57,7 +57,8 @@ def json_asked_for(prompt: str) -> Json | None:
 @_remembered
 def json_shown(prompt: str) -> Json | None:
     """In any language, a prompt may say JSON and then sketch it."""
-    return _likeliest(prompt[at:]) if (at := prompt.upper().find("JSON")) >= 0 else None
+    said = re.search("json", prompt, re.IGNORECASE)
+    return _likeliest(prompt[said.start() :]) if said else None
 
 
 def _likeliest(text: str) -> Json | None:
