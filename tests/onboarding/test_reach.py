@@ -205,6 +205,7 @@ def test_reads_behind_broken_tools_get_no_scenario(world):
     found = world(AGENT, BROKEN_TOOLS.replace("METHOD", "get"))
     assert ["shop" in keys["services"] for keys in found.scenarios] == [False]
     assert "only ever gave errors" in found.gaps[0]
+    assert found.gaps[0].endswith("the tools that only read get no trial until then")
 
 
 def test_broken_tools_do_not_hide_the_effect_of_another(lab, world):

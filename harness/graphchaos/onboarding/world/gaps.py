@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterator
-from pathlib import Path
 
 from graphchaos.history.redact import Redactor
 from graphchaos.onboarding.world import code
+from graphchaos.onboarding.world.coverage import Coverage, features_of
 from graphchaos.onboarding.world.draft import Draft
 from graphchaos.onboarding.world.observation import (
     SEVERAL_CALLS,
@@ -16,14 +16,13 @@ from graphchaos.onboarding.world.observation import (
 )
 
 
-def gaps(
-    tried: list[Observation], kept: list[Observation], draft: Draft, root: Path
-) -> Iterator[str]:
-    covered = set[Hashable]([SEVERAL_CALLS, SEVERAL_CALLS_THAT_ACT]).union(
-        *(each.features for each in kept)
-    )
+def gaps(coverage: Coverage, kept: list[Observation]) -> Iterator[str]:
+    tried, draft, root = coverage.tried, coverage.draft, coverage.root
+    covered = features_of(kept) | {SEVERAL_CALLS, SEVERAL_CALLS_THAT_ACT}
     errors = _errors_of_tools_that_only_failed(tried, covered)
     hollow = list(_by_cause(errors))
+    if hollow and coverage.has_put_off_reads:
+        hollow[-1] += ". Mend that first, since the tools that only read get no trial until then"
     if draft.runs_sql and not draft.databases:
         hollow.append("a tool runs SQL, and no table was found to give it a real statement")
     if hollow:
