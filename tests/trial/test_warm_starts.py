@@ -133,6 +133,24 @@ def test_any_library_is_loaded_ahead_but_for_one_that_cannot_be(lab):
     assert "importing busy leaves" in lab.warnings[-1]
 
 
+@pytest.mark.parametrize("prefix, is_shared", [("BAR_", True), ("OU", False)])
+def test_a_library_may_list_the_variables_if_it_keeps_none_of_a_trials_own(lab, prefix, is_shared):
+    source = f"""
+        import os, uuid
+        ID = uuid.uuid4().hex
+        OWN = {{name: value for name, value in os.environ.items() if name.startswith("{prefix}")}}
+    """
+    lab.write("site-packages/bars.py", source)
+    body = "return {'out': [bars.ID, bars.OWN.get('OUT', os.environ['OUT']) == os.environ['OUT']]}"
+    env = f"env: {{OUT: '${{tmp}}', PYTHONPATH: {lab.root / 'site-packages'}}}"
+    scenario = one_node(lab, body, top="import bars") + env
+    (first, is_right), (second, is_right_again) = (
+        states(lab.one(scenario))[0]["out"] for _ in range(2)
+    )
+    assert (first == second, is_right, is_right_again) == (is_shared, True, True)
+    assert any("keeps this trial's own OUT" in each for each in lab.warnings) != is_shared
+
+
 def test_a_program_that_passes_the_seal_still_finds_its_service(lab):
     require(shutil.which("curl"), "curl")
     body = "subprocess.run(['curl', '-sfd', 'amount=1&currency=usd', URL], check=True)"

@@ -67,13 +67,20 @@ def words(text: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
 
 
+def _steps(path: str) -> list[list[str]]:
+    """The words of each segment that has any."""
+    return list(filter(None, map(words, re.sub(r"\{\w*\}", "", path).split("/"))))
+
+
 def _last_words(path: str) -> list[str]:
-    return next(filter(None, map(words, reversed(re.sub(r"\{\w*\}", "", path).split("/")))), [])
+    return next(reversed(_steps(path)), [])
 
 
 def sounds_like_a_read(path: str) -> bool:
-    said = _last_words(path)
-    return bool(_READING.intersection(said[:1] + said[-1:])) and _DESTRUCTIVE.isdisjoint(said)
+    """Its verb may also stand before its object, as in /validate/order."""
+    said, before = _last_words(path), next(reversed(_steps(path)[:-1]), [])
+    verbs = said[:1] + said[-1:] + (before if len(before) == 1 else [])
+    return bool(_READING.intersection(verbs)) and _DESTRUCTIVE.isdisjoint(said)
 
 
 def sounds_best_effort(name: str) -> bool:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from graphchaos.onboarding.world import code
-from graphchaos.onboarding.world.draft import SAYS, Draft, answer_root
-from graphchaos.onboarding.world.guesses import MESSAGE, Place, chat
+from graphchaos.onboarding.world.draft import MISSING_FILE, SAYS, Draft, answer_root
+from graphchaos.onboarding.world.guesses import MESSAGE, Guess, Place, chat
 from graphchaos.onboarding.world.observation import Observation
 
 
@@ -20,19 +20,25 @@ def alternatives(draft: Draft, seen: Observation, project: Path) -> Iterator[tup
     roots -= {each.number for each in seen.operations if each.takes_a_password}
     yield from draft.alternatives(roots)
     for name, guess in list(draft.unused_fields.items()):
-        place: Place = ("unused", name)
-        values = [guess.value(place, {}, draft.seed)]
-        for value in values + [value for _, value in guess.alternatives(place, draft.seed)]:
-            yield place, value
+        yield from _every_value(guess, ("unused", name), draft.seed)
     for each in (each for each in sent if each.runs):
         for name, guess in each.body.optional.items():
-            place = (each.number, name)
-            yield place, guess.value(place, {}, draft.seed)
+            yield from _every_value(guess, (each.number, name), draft.seed)
+    if seen.obstacle:  # A library may have its own copy of a file that we cannot make up.
+        for number, route in enumerate(draft.routes, 1):
+            if route.is_a_download and route.service in seen.called:
+                yield (MISSING_FILE, number), True
     keywords = code.keywords(project, seen.lines)
     if keywords and any(map(draft.is_model, seen.called)):
         yield SAYS, keywords
     for place, say in _what_the_user_says(draft, seen)[:1]:
         yield from ((place, say(f"{word} {MESSAGE}")) for word in keywords)
+
+
+def _every_value(guess: Guess, place: Place, seed: int) -> Iterator[tuple[Place, Any]]:
+    """For a field that a run has only if it is picked."""
+    yield place, guess.value(place, {}, seed)
+    yield from ((place, value) for at, value in guess.alternatives(place, seed) if at == place)
 
 
 def is_a_last_resort(draft: Draft, place: Place, value: Any) -> bool:

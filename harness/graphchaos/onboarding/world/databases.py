@@ -51,7 +51,7 @@ class Database:
         elif found := _FAILED.search(error):
             index, own = int(found[1]) - 1, len(tables.texts())
             if index < own:
-                del tables.statements[index]
+                del tables.translated[index]
             else:
                 del self.inserts[index - own : index - own + 1]
 

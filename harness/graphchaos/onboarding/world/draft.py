@@ -20,6 +20,7 @@ from graphchaos.plugin.services import HttpService
 from graphchaos.scenario.entry import EntryKind
 
 SAYS: Place = ("says",)  # Its pick is the texts that the models add to their answers.
+MISSING_FILE = "missing file"  # With a route's number, the place of a pick that makes it a 404.
 _UNKNOWN_ROUTE = 0
 _MOST_STEPS = 200  # A guess that sends the graph round for ever should fail soon.
 _AT_MOST = "5m"  # The fast clock skips waits, so a long limit costs nothing.
@@ -158,6 +159,8 @@ class Draft:
     ) -> dict[str, Any] | None:
         if resource := self.resource_of(route):
             return {"resource": route.path} if route is resource else None
+        if (MISSING_FILE, number) in choice.picks:
+            return {"method": route.method, "path": route.path, "status": 404}
         reply = self.value(number, choice)
         stated = _followed(reply, number) if following else {"json": reply}
         return {"method": route.method, "path": route.path, **stated, **route.settings}

@@ -51,7 +51,8 @@ class Guess:
         guess = self
         for key in keys[:_DEEPEST]:
             guess.kind = "array" if key == 0 else "object"
-            guess = guess.parts.setdefault(key, Guess())
+            # To use an optional part that a pick has added does not make it a needed one.
+            guess = guess.optional.get(key) or guess.parts.setdefault(key, Guess())
         return guess
 
     def learn(self, how: str, detail: Any) -> None:

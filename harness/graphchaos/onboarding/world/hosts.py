@@ -14,6 +14,7 @@ from graphchaos.scenario.services import RESERVED
 
 _SCHEMES = {"postgres": "postgres", "postgresql": "postgres", "redis": "redis", "rediss": "redis"}
 _SERVERS = {"redis": r"REDIS|VALKEY", "postgres": r"POSTGRES|DATABASE|(^|_)(PG|DB)(_|$)"}
+_AN_ADDRESS = "URL|URI|DSN|CONN(ECTION)?_?(STR|STRING|INFO)?$"
 _OTHER_SERVERS = "MONGO|MYSQL|MARIA|VECTOR|NEO4J|REST"
 _PREFIXES = dict.fromkeys(("POSTGRES_", "POSTGRESQL_", "PG_", "PG"), "postgres")
 _PARTS = {
@@ -60,7 +61,7 @@ def kind_of(scheme: str) -> str | None:
 
 def server_kind(variable: str) -> str | None:
     """The kind of data server whose address a variable holds."""
-    if not re.search("URL|URI|DSN|CONN", variable) or re.search(_OTHER_SERVERS, variable):
+    if not re.search(_AN_ADDRESS, variable) or re.search(_OTHER_SERVERS, variable):
         return None
     kinds = (kind for kind, pattern in _SERVERS.items() if re.search(pattern, variable))
     return next((kind for kind in kinds if kind in registry().services), None)

@@ -50,6 +50,10 @@ class GuessedRoute:
     def seems_to_read(self) -> bool:
         return "effect" not in self.settings or hints.sounds_like_a_read(self.path)
 
+    @property
+    def is_a_download(self) -> bool:
+        return self.method == "GET" and bool(re.search(r"\.(?!json$)[a-z]{2,4}$", self.path))
+
     def in_words(self) -> str | None:
         """None for what is no guess: a plain GET."""
         what = {"guessed": "is an effect", "unsure": "may be an effect", None: "is a read"}

@@ -33,7 +33,8 @@ def make_rows(tables: Tables, seed: int) -> Rows:
         if each.kind == "TYPE" and each.expression and each.expression.expressions
     }
     for schema in (each.this for each in creates if isinstance(each.this, exp.Schema)):
-        name = schema.this.name
+        if (name := schema.this.name) in made.by_table:  # A later script makes it anew.
+            continue
         if own := _own_row(tables, schema):
             made.by_table[name] = [own]
         elif not name.endswith(("alembic_version", "migrations")):

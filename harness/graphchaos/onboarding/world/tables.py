@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import functools
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +14,14 @@ from pathlib import Path
 import sqlglot
 from sqlglot import exp
 
+from graphchaos.formats import limits
 from graphchaos.onboarding.source import Source
 
 _CREATES = re.compile(r"(?i)\bcreate\s+table\b")
 _DROPS = re.compile(r"(?i)\bdrop\s+(table|schema)\b")
 _UNDOES = re.compile(r"(?i)(^|[._-])(down|rollback|undo)[._-]")
+_INSERT = re.compile(r"(?im)^insert\s+into\s+([^\s(]+)(?:[^;']++|'[^']*+')*+;")
+_MOST_INSERTED_CHARS = limits.SCENARIO_BYTES // 2
 _DIALECTS = ("postgres", "sqlite", "mysql")
 
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # It warns of each statement that it skips.
@@ -28,8 +33,13 @@ class Tables:
     statements: list[exp.Expression]
     file: Path | None = None  # The one file that holds them all, while that has not failed.
 
+    @functools.cached_property
+    def translated(self) -> list[str]:
+        """Those that fail are then taken out."""
+        return [each.sql(self.dialect) for each in self.statements]
+
     def texts(self) -> list[str]:
-        return [] if self.file else [each.sql(self.dialect) for each in self.statements]
+        return [] if self.file else self.translated
 
     def creates(self, name: str) -> bool:
         made = (each for each in self.statements if isinstance(each, exp.Create))
@@ -57,12 +67,23 @@ def _sources(root: Path, dialect: str, reported: list[str]) -> Iterator[Tables]:
     ):
         own = [file for file in files if folder in (file.parent, file.parent.parent)]
         own.sort(key=lambda file: _turn(file, texts[file]))
-        statements = [each for file in own for each in _parsed(texts[file], dialect)]
+        lighter = _without_bulk([texts[file] for file in own])
+        statements = [each for text in lighter for each in _parsed(text, dialect)]
         yield Tables(dialect, statements, None if own[1:] else own[0])
     for module in source.modules.values():
         constants = (node.value for node in ast.walk(module) if isinstance(node, ast.Constant))
         scripts = (each for each in constants if isinstance(each, str) and _CREATES.search(each))
         yield Tables(dialect, [each for text in scripts for each in _parsed(text, dialect)])
+
+
+def _without_bulk(scripts: list[str]) -> list[str]:
+    """The largest tables lose their rows, until a scenario has room for the rest."""
+    sizes: Counter[str] = Counter()
+    for insert in (each for text in scripts for each in _INSERT.finditer(text)):
+        sizes[insert[1]] += len(insert[0])
+    while sizes.total() > _MOST_INSERTED_CHARS:
+        del sizes[max(sizes, key=sizes.__getitem__)]
+    return [_INSERT.sub(lambda each: each[0] * (each[1] in sizes), text) for text in scripts]
 
 
 def _turn(file: Path, text: str) -> tuple[int, int]:

@@ -114,6 +114,7 @@ def _wanted_variables(draft: Draft, seen: Observation) -> Iterator[str]:
         if is_set and name not in draft.env:
             continue  # It is one of ours, and `dict(os.environ)` reads them all.
         is_vital = need == "required" or is_secret_setting(name) or _AN_ADDRESS.search(name)
+        is_vital = is_vital or hosts.server_kind(name)
         is_vital = is_vital or (need != "optional" and re.search("|".join(_USUAL), name))
         if (by_agent and is_vital) or (name.isupper() and re.search(rf"\b{name}\b", errors)):
             yield name

@@ -151,4 +151,5 @@ class Varier:
             return None
         choice = replace(start.choice, picks={**start.choice.picks, place: value})
         is_new = all(choice != each.choice for each in self._coverage.tried)
-        return choice if is_new and place not in start.choice.picks else None
+        # A run with a pick may be the first to show what else that place can hold.
+        return choice if is_new and not (tries and place in start.choice.picks) else None

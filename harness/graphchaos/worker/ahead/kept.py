@@ -120,5 +120,8 @@ class Holdings:
 
         return self._find(is_one)
 
+    def text(self, part: str) -> str | None:
+        return self._find(lambda value: isinstance(value, str | PurePath) and part in str(value))
+
     def _find(self, matches: Callable[[Any], Any]) -> str | None:
         return next((name for name, value, _ in self._values if matches(value)), None)

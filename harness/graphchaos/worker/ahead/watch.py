@@ -21,6 +21,7 @@ from typing import Any, NoReturn
 
 from graphchaos.formats.confines import DEVICES, INQUIRERS, is_bytecode, is_within
 from graphchaos.formats.protocol import TemplateOrder
+from graphchaos.worker.ahead.kept import Holdings
 from graphchaos.worker.base import clock, patches, stacks
 from graphchaos.worker.base.context import is_installed
 from graphchaos.worker.confinement import file_calls
@@ -87,6 +88,7 @@ class Watch:
         self._on = self._over = False
         self._looking: set[int] = set()  # The threads that are in our own code.
         self._variables = dict(os.environ)
+        self._listed: dict[str, set[str]] = {}  # By library, the trial's own variables that it saw.
         self._at_start = _descriptors(), _shared_memory(), _native_threads()
         self._folder = os.getcwd()
 
@@ -197,7 +199,11 @@ class Watch:
         if not self._on or (is_listing and _is_inside(_LISTERS)):
             return
         if name in order.per_trial and not (is_listing and name in order.stood_in):
-            self.refuse(f"reads this trial's own {name}")
+            importers = _importers(stacks.of_thread(frame))
+            if not (is_listing and importers and self._is_a_librarys_own_import()):
+                self.refuse(f"reads this trial's own {name}")
+            # Most only look for their own prefix, so what matters is whether it keeps the value.
+            self._listed.setdefault(importers[0], set()).add(name)
         if name in order.stood_in:
             if not is_listing and self._caller_is_agents():
                 self.refuse(f"reads this trial's own {name}")
@@ -266,6 +272,8 @@ class Watch:
     def left_behind(self) -> str | None:
         """What a fork would share with its template, or would lack."""
         descriptors, _, threads = self._at_start
+        if name := self._variable_kept():
+            return f"keeps this trial's own {name}"
         if threading.active_count() > 1:
             return f"leaves the thread {threading.enumerate()[-1].name} running"
         if _descriptors().keys() - descriptors.keys():
@@ -279,6 +287,16 @@ class Watch:
         for id, name in _native_threads().items():
             if id not in threads and not name.startswith(_SURVIVES_A_FORK) and _goes_on(id):
                 return "leaves a native thread running"
+        return None
+
+    def _variable_kept(self) -> str | None:
+        while self._listed:
+            library, names = self._listed.popitem()
+            modules = preload.imported_since()
+            holdings = Holdings({name: modules[name] for name in modules if _top(name) == library})
+            for name in sorted(names):
+                if holdings.text(self._variables[name]):
+                    return name
         return None
 
     def changed_the_process(self) -> str | None:
