@@ -75,10 +75,18 @@ def test_a_write_that_adds_is_found_when_it_runs_again(run, body, found):
         assert (request.node, source.readlines()[int(line) - 1].strip()) == ("work", body)
 
 
-def test_an_entrys_expiring_count_of_its_requests_is_a_question(lab):
+@pytest.mark.parametrize(
+    "count",
+    [
+        "r.pipeline().incr('calls').expire('calls', 60).execute()",
+        "r.incr('calls'); r.expire('calls', 60)",
+        "import time; r.zadd('calls', {time.time_ns(): time.time()}); r.expire('calls', 60)",
+    ],
+)
+def test_an_entrys_expiring_count_of_its_requests_is_a_question(lab, count):
     top = f"""{TOP}
 def handle():
-    r.pipeline().incr("calls").expire("calls", 60).execute()
+    {count}
     graph.compile().invoke({{}})
 """
     entry = (
@@ -87,6 +95,12 @@ def handle():
     [judged] = lab.modes(f"{entry}services: {{cache: {{kind: redis}}}}\nfaults: {AGAIN}").values()
     assert judged.trial.verdict == "inconclusive"
     assert [question.subject for question in judged.trial.questions] == ["cache calls"]
+
+
+def test_a_score_is_a_number_however_redis_spells_it(run):
+    judged = run("r.zadd('due', {'a': 1798874488.130083, 'b': 0.1, 'c': 3})")
+    scores = [effect.identity["score"] for effect in judged.history.of(Effect)]
+    assert sorted(scores) == [0.1, 3, 1798874488.130083]
 
 
 def test_a_released_lock_and_ignored_keys_are_no_effects_and_a_cache_is_one(run):

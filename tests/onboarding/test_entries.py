@@ -241,3 +241,25 @@ def test_of_routes_that_all_fail_the_one_that_got_furthest_is_reported(world):
             graph.invoke(order.no_such_field)
     """)
     assert found.obstacle.startswith("POST /chat")
+
+
+def test_an_optional_field_is_tried_with_each_value_and_without(world):
+    found = world("""
+        from fastapi import FastAPI
+        from pydantic import BaseModel
+        app = FastAPI()
+        class Ticket(BaseModel):
+            text: str
+            plan: str | None = None
+        desk = StateGraph(dict)
+        for name in ("ask", "wait", "hurry"):
+            desk.add_node(name, lambda state: state)
+        def route(state):
+            return "ask" if not state["plan"] else "hurry" if state["plan"] == "gold" else "wait"
+        desk = desk.add_conditional_edges(START, route).compile()
+        @app.post("/tickets")
+        def take(ticket: Ticket):
+            desk.invoke({"plan": ticket.plan})
+    """)
+    plans = [keys["inputs"][0]["json"].get("plan") for keys in found.scenarios]
+    assert found.reached_every_node and {None, "gold"} < set(plans)

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from graphchaos.onboarding.targets import find_targets
-from graphchaos.onboarding.unscripted import files_of
+from graphchaos.onboarding.unscripted import files_of, problems_of
 from graphchaos.onboarding.world import observed_runs
 from graphchaos.onboarding.world.dotenv import files_for, stand_ins
 from graphchaos.onboarding.world.rows import make_rows
@@ -636,3 +636,70 @@ def test_a_guess_that_keeps_the_agent_busy_is_given_up(world, monkeypatch):
     """
     [gap] = world(CHAT, source).gaps
     assert gap.startswith("no run got to httpx.post()")
+
+
+def test_a_connection_string_that_the_example_leaves_empty_gets_a_server(lab, world):
+    lab.write(".env.example", "REDIS_CONNECTION_STRING=\nREDIS_MAX_CONNECTIONS=")
+    source = """
+        import redis
+        address, most = os.getenv("REDIS_CONNECTION_STRING"), os.getenv("REDIS_MAX_CONNECTIONS")
+        def work(state): redis.from_url(address, max_connections=int(most or 5)).incr("runs")
+    """
+    found = world(CHAT, source)
+    wanted = {"REDIS_CONNECTION_STRING": "${cache.url}", "REDIS_MAX_CONNECTIONS": ""}
+    assert (found.obstacle, found.scenarios[0]["env"]) == (None, wanted)
+
+
+def test_a_file_that_cannot_be_made_up_is_missing(world):
+    source = """
+        def suffixes():
+            for host in ("lists", "mirror"):
+                if (reply := httpx.get(f"https://{host}.localhost/suffixes.dat")).is_success:
+                    return reply.text.splitlines()
+            return ["com"]
+        def work(state):
+            assert "com" in suffixes()
+    """
+    found = world(CHAT, source)
+    routes = [each["routes"] for each in found.scenarios[0]["services"].values()]
+    assert (found.obstacle, [route["status"] for [route] in routes]) == (None, [404, 404])
+
+
+def test_the_largest_tables_lose_their_rows_until_a_scenario_can_hold_the_rest(project):
+    schema = "create table shops (id int primary key, name text); create table sales (note text);"
+    sales = ", ".join(["('sold; at once')"] * 40_000)
+    project.write("db/1_schema.sql", schema)
+    project.write(
+        "db/2_rows.sql", f"insert into sales values {sales};\ninsert into shops values (3, 'a');"
+    )
+    project.write("db/3_anew.sql", "drop table sales; create table sales (note text);")
+    tables = find_tables(project.root, "sqlite", "sales", [])
+    assert [each for each in tables.texts() if "INSERT" in each] == [
+        "INSERT INTO shops VALUES (3, 'a')"
+    ]
+    assert len(make_rows(tables, 0).inserts) == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [
+        ("from words import BYE", "so mend the import."),
+        ("from json import BYE", "python: .venv"),
+        ("def work(state): import not_there", "python: .venv"),
+    ],
+)
+@pytest.mark.warm
+def test_a_failed_import_gets_the_advice_that_fits_it(project, source, advice):
+    project.write("words.py", "HELLO = 'hi'")
+    project.write("agent.py", CHAT.format(source))
+    assert advice in project.chaos("explore").output
+
+
+def test_an_extension_that_postgres_lacks_is_no_matter_of_values(lab, world):
+    source = """
+        import psycopg
+        def work(state):
+            psycopg.connect(os.environ["DATABASE_URL"]).execute("create extension not_there")
+    """
+    [problem] = problems_of(world(CHAT, source), lab.root)
+    assert problem.endswith("Install that extension for this machine's Postgres.")

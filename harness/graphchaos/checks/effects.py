@@ -336,8 +336,9 @@ def no_changed_effects(evidence: Evidence, _: bool) -> Iterator[Finding]:
         first = [path for path in differences if path in shown]
         failed = [f for f in evidence.failures if f.event and f.stayed_failed and f.t < changed.t]
         now, was = leaves(changed.identity), leaves(usual.identity)
+        again = leaves(shortfall.missing.runs[-1].effect.identity)
         what = (
-            f"{path} is {words.brief(now.get(path), 60)}, not {words.brief(was.get(path), 60)}"
+            f"{path} is {words.contrast(now.get(path), was.get(path), again.get(path))}"
             for path in first[:3]
         )
         yield evidence.finding(

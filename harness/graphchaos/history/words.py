@@ -46,6 +46,16 @@ def brief(value: object, most: int = 120) -> str:
     return shortened(text, most)
 
 
+def contrast(now: object, usual: object, also_usual: object, most: int = 60) -> str:
+    """Long texts begin just before the first word that differs, and does not vary by itself."""
+    if isinstance(now, str) and isinstance(usual, str) and max(len(now), len(usual)) > most:
+        rows = [text.split(" ") for text in (now, usual, str(also_usual))]
+        differing = (i for i, (a, b, c) in enumerate(zip(*rows, strict=False)) if a != b == c)
+        if (start := next(differing, 0) - 1) > 0:
+            now, usual = ("…" + " ".join(row[start:]) for row in rows[:2])
+    return f"{brief(now, most)}, not {brief(usual, most)}"
+
+
 def shortened(text: str, most: int) -> str:
     """Cut between words, unless the last word is most of it."""
     if len(text) <= most:

@@ -50,7 +50,8 @@ def about_duplicate(evidence: Evidence, duplicate: Duplicate) -> Question | None
         return question(again, "was sent twice, with the same idempotency key", "keyed")
     if "unknown" in (first.effect.outcome, again.effect.outcome):
         return question(again, "was called twice, and its error may have come after the work")
-    return question(again, "happened twice") if again.effect.guess == "unsure" else None
+    is_unsure = again.effect.guess == "unsure" or _may_count_requests(evidence, again)
+    return question(again, "happened twice") if is_unsure else None
 
 
 def about_shortfall(evidence: Evidence, shortfall: Shortfall) -> Question | None:

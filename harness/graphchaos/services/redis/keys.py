@@ -66,13 +66,14 @@ class Keys:
         place = {"key": name} | ({"db": db} if db else {})
         for part in before.keys() - after.keys():
             self._changes.put(family(name), (db, key, part), None, None, request)
+        # A cache, a lock, a counter or a window of times. What a list or a hash holds is data.
+        is_passing = bool(value and value.expires and value.type in ("string", "zset"))
         for part, content in after.items():
             if part not in before or before[part] != content:
                 item = place | _item(name, part, content)
-                expires = bool(value and value.expires and value.type == "string")
-                self._changes.put(
-                    family(name), (db, key, part), None, item, request, expires=expires
-                )
+                self._changes.put(family(name), (db, key, part), None, item, request)
+            # Another command may set the expiry afterwards.
+            self._changes.mark(family(name), (db, key, part), expires=is_passing)
         return before != after
 
     def _split(self, key: bytes, value: Value) -> dict[Hashable, Any]:
@@ -109,10 +110,15 @@ def _item(key: str, part: Any, content: Any) -> dict[str, Any]:
         case ("entry", _):  # Its id is made from the clock.
             return {"entry": {readable(name): _data(value) for name, value in _pairs(content)}}
         case ("score", member):
-            return {"member": _data(member), "score": _data(content)}
+            return {"member": _data(member), "score": _score(content)}
         case ("field", name):
             return {"field": readable(name), _label(readable(name), "value"): _data(content)}
     return {_label(key, part[0]): _data(content)}
+
+
+def _score(text: bytes) -> float:
+    """Redis may spell one with more digits than it has."""
+    return int(score) if (score := float(text)).is_integer() else score
 
 
 def _label(name: str, usual: str) -> str:

@@ -47,6 +47,11 @@ class NetChanges:
         if change.before != after:
             self._changes[collection, key] = change
 
+    def mark(self, collection: str, key: Hashable, **marks: Any) -> None:
+        """For an item with a key, if that has changed."""
+        if change := self._changes.get((collection, key)):
+            change.marks |= marks
+
     def add(self, collection: str, item: dict[str, Any], request: Request | None) -> None:
         """For an item with no key, of which there may be many alike."""
         self._count(_Change(collection, None, None, item, request))
