@@ -276,6 +276,18 @@ def test_a_prompt_that_sketches_json_gets_it(say, prompt):
     assert (answer["ok"], type(answer["tags"]), answer["mood"]) == (True, list, "angry")
 
 
+@pytest.mark.parametrize(
+    ("last", "intents"),
+    [
+        ('Form: {"intent": "ask | pay | lock", "why": "..."}', ["ask", "pay", "lock"]),
+        ('"Pay it" gives {"intent": "pay", "why": "It says so."}', ["ask", "pay", "ask"]),
+    ],
+)
+def test_an_example_does_not_hide_the_choices_after_it(say, last, intents):
+    prompt = f'Return JSON. "Why?" gives {{"intent": "ask", "why": "It is a question."}} {last}'
+    assert [json.loads(say(prompt, n)["content"])["intent"] for n in range(3)] == intents
+
+
 def test_a_sketch_keeps_its_nesting_and_the_types_that_it_names(say):
     prompt = """Give the result as JSON:
     {

@@ -6,7 +6,7 @@ import functools
 import re
 
 from graphchaos_fakes.models.conversation import Json
-from graphchaos_fakes.models.improvising.sketches import described, sketched_in
+from graphchaos_fakes.models.improvising.sketches import described, merged, sketched_in
 from graphchaos_fakes.values.options import listed
 
 _ASKS = re.compile(
@@ -63,8 +63,9 @@ def json_shown(prompt: str) -> Json | None:
 
 def _likeliest(text: str) -> Json | None:
     found = list(sketched_in(text))
-    stated = [each for each in found if each.is_stated]
-    return next((each.schema for each in (*stated[-1:], *found)), None)
+    if stated := [each for each in found if each.is_stated]:
+        return stated[-1].schema
+    return merged([each.schema for each in found]) if found else None
 
 
 @_remembered

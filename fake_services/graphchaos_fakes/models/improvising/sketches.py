@@ -26,6 +26,7 @@ _TYPES = {
     "number": ("float",),
     "integer": ("int", "integer", "number"),
 }
+_SHOWN = "x-shown"  # The one word that a sketch has for a value.
 _MOST_SKETCHES, _DEEPEST = 50, 8
 
 
@@ -64,7 +65,22 @@ def described(name: str, hint: str) -> Json:
         return {"type": "number", "minimum": 0, "maximum": 1}
     if kind or (not is_quoted and (re.match(r"\W*\d", hint) or name in ("score", "rating"))):
         return {"type": kind or "integer", "description": hint}
-    return {"type": "string"}
+    return {"type": "string"} | ({_SHOWN: hint[1:-1]} if re.fullmatch(r'"[\w-]+"', hint) else {})
+
+
+def merged(sketches: list[Json]) -> Json:
+    """The first, with the choices that the others of its form list, or show as examples."""
+    first = sketches[0]
+    if keys := first.get("properties", {}).keys():
+        alike = [each for each in sketches if each.get("properties", {}).keys() == keys]
+        parts = {key: merged([each["properties"][key] for each in alike]) for key in keys}
+        return first | {"properties": parts}
+    if first.get("items"):
+        return first | {"items": merged([each["items"] for each in sketches if each.get("items")])}
+    if listing := next((each for each in sketches if "enum" in each), None):
+        return listing
+    shown = list(dict.fromkeys(each[_SHOWN] for each in sketches if _SHOWN in each))
+    return {"enum": shown} if shown[1:] else first
 
 
 def _options(hint: str) -> list[str]:
