@@ -141,3 +141,40 @@ def test_a_key_that_has_no_meaning_for_an_entry_is_refused(lab, keys, message):
     lab.write("app.py", "app = None")
     with pytest.raises(UsageError, match=message):
         lab.modes(f"entry: app.py:app\n{keys}")
+
+
+@pytest.mark.parametrize(
+    ("kept", "found"),
+    [
+        ("reply, 1", []),
+        ("json.dumps({'text': reply}), 1", []),
+        ("'Nothing was found today.' if failed else reply, 1", ["no_changed_effects"]),
+        ("reply, 0 if failed else 1", ["no_changed_effects"]),
+    ],
+)
+def test_a_row_may_keep_the_apology_that_the_caller_got(lab, kept, found):
+    lab.write(
+        "chat.py",
+        f"""
+        import json, os, sqlite3, httpx
+        from langgraph.graph import START, StateGraph
+        def answer(state):
+            failed = httpx.get(os.environ["SHOP_URL"] + "/stock").is_error
+            reply = "Désolé, the shop is closed." if failed else "We have three in stock."
+            with sqlite3.connect("chat.db") as db:
+                db.execute("insert into said values (?, ?)", [{kept}])
+            return {{"reply": reply}}
+        graph = StateGraph(dict).add_node(answer).add_edge(START, "answer").compile()
+        def handle():
+            return graph.invoke({{}})
+        """,
+    )
+    scenario = """
+        entry: chat.py:handle
+        services:
+          shop: {kind: http, routes: [{path: /stock, json: {}}]}
+          db: {kind: sqlite, path: chat.db, sql: "create table said (text, credits)"}
+        faults: {type: status, service: shop, code: 503}
+    """
+    judged = lab.modes(scenario)["own"]
+    assert (checks(judged), judged.trial.verdict) == (found, "fail" if found else "pass")

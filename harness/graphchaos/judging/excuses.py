@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from graphchaos.common.hints import sounds_like_a_status
+from graphchaos.formats.paths import leaves
 from graphchaos.history import events
 from graphchaos.judging.applied import Applied, route
 from graphchaos.judging.baseline import Baseline
@@ -15,6 +17,8 @@ from graphchaos.judging.history_view import HistoryView, names
 from graphchaos.judging.ledger import Shortfall
 from graphchaos.judging.own_words import has_new_words, tool_results
 from graphchaos.judging.variation import TextTemplate, sample
+
+_SHORTEST_REMARK = 16  # In characters. A shorter text is more likely a value than a sentence.
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,8 @@ class Excuses:
             return True
         if any(self._was_told_to_a_model(each, usual) for each in self._failures):
             return True
-        if instead is None and any(self._was_told_in_the_reply(f, usual) for f in self._failures):
+        told = [each for each in self._failures if self._was_told_in_the_reply(each, usual)]
+        if told and (instead is None or self._only_records_the_reply(shortfall, told[0])):
             return True
         if instead is None and any(self._went_to_a_script(each, usual) for each in self._failures):
             return True
@@ -151,6 +156,19 @@ class Excuses:
             if turn in run.returned
         )
         return bool(usually) and any(True for _ in TextTemplate(usually).differences(now))
+
+    def _only_records_the_reply(self, shortfall: Shortfall, failure: Failure) -> bool:
+        """As when a chat's history keeps the apology that the caller got."""
+        kept, view = shortfall.instead, self._view
+        if not (kept and kept.effect.stored and kept.request.t > failure.t):
+            return False
+        said = list(leaves(view.reveal(view.returned[failure.request.turn].state)).values())
+        texts = [each for each in said if isinstance(each, str) and len(each) >= _SHORTEST_REMARK]
+        texts += [json.dumps(text)[1:-1] for text in texts]
+        paths = shortfall.missing.template.differences(kept.identity)
+        changed = [kept.identity.leaves[path] for path in paths if path in kept.identity.leaves]
+        quoting = [e for e in changed if isinstance(e, str) and any(text in e for text in texts)]
+        return bool(quoting) and all(each in quoting or each in said for each in changed)
 
     def _went_to_a_script(self, failure: Failure, usual: events.Request) -> bool:
         """A real model that is told of its broken reply tries again. A script goes on."""

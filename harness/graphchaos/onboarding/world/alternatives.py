@@ -33,6 +33,8 @@ def alternatives(draft: Draft, seen: Observation, project: Path) -> Iterator[tup
         yield SAYS, keywords
     for place, say in _what_the_user_says(draft, seen)[:1]:
         yield from ((place, say(f"{word} {MESSAGE}")) for word in keywords)
+        if draft.entry and place[-1] != "messages":  # It began with made-up words.
+            yield place, say(MESSAGE)
 
 
 def _every_value(guess: Guess, place: Place, seed: int) -> Iterator[tuple[Place, Any]]:
