@@ -42,6 +42,7 @@ SLASHED, SLASHED_LATER, SLASHED_TWICE = (
         (f"Pay 5 with {SLASHED}", f"Pay 5 with {PLAIN}", f"Pay 6 with {OTHER}", False),
         (f"/orders/{PLAIN}", f"/orders/{OTHER}", f"/orders/{OTHER}/cancel", False),
         (f"/orders/{PLAIN}", f"/orders/{OTHER}", f"/refund/{OTHER}", False),
+        ([0.12345, 0.22222], [0.54321, 0.33333], [0.88131, 0.88131], True),
         # Both baselines fell in the same second.
         (f"at {NOW}", f"at {NOW}", f"at {LATER}", True),
         (NOW, NOW, "2027-01-15T09:00:05+01:00", True),

@@ -178,3 +178,34 @@ def test_a_row_may_keep_the_apology_that_the_caller_got(lab, kept, found):
     """
     judged = lab.modes(scenario)["own"]
     assert (checks(judged), judged.trial.verdict) == (found, "fail" if found else "pass")
+
+
+def test_work_that_is_begun_again_under_a_new_id_is_doubled_and_not_lost(lab):
+    lab.write(
+        "runs.py",
+        """
+        import sqlite3, uuid
+        from langgraph.graph import START, StateGraph
+        def run(sql, *values):
+            with sqlite3.connect("runs.db") as db:
+                db.execute(sql, values)
+        def work(state):
+            for name in ("plan", "act", "check"):
+                run("insert into steps values (?, ?)", state["id"], name)
+        graph = StateGraph(dict).add_node(work).add_edge(START, "work").compile()
+        def handle():
+            run("insert into runs values (?, 'new')", id := uuid.uuid4().hex)
+            graph.invoke({"id": id})
+            run("update runs set state = 'finished' where id = ?", id)
+        """,
+    )
+    scenario = """
+        entry: runs.py:handle
+        services:
+          db:
+            kind: sqlite
+            path: runs.db
+            sql: ["create table runs (id primary key, state)", "create table steps (run, name)"]
+        faults: {type: kill, at: "db:applied", nth: 3}
+    """
+    assert set(checks(lab.modes(scenario)["own"])) == {"no_duplicate_effects"}

@@ -17,7 +17,7 @@ from graphchaos.judging.error_log import ErrorLog
 from graphchaos.judging.excuses import Control, Excuses
 from graphchaos.judging.failures import Failure, failures_in
 from graphchaos.judging.history_view import HistoryView
-from graphchaos.judging.ledger import Ledger, Shortfall
+from graphchaos.judging.ledger import Ledger, Shortfall, ledger_of
 from graphchaos.judging.renumbering import (
     Trades,
     differs_only_in_numbering,
@@ -119,7 +119,7 @@ class Evidence(HistoryView):
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self, self.baseline, edited=self.is_edited, reworded_at=self.reworded_at)
+        return ledger_of(self, self.baseline, edited=self.is_edited, reworded_at=self.reworded_at)
 
     @cached_property
     def shortfalls(self) -> list[Shortfall]:

@@ -59,6 +59,7 @@ class Ledger:
         *,
         edited: bool = False,
         reworded_at: float = math.inf,
+        latest_first: bool = False,
     ) -> None:
         """`edited`: a fault asked the agent for other effects than the baseline's.
 
@@ -78,21 +79,22 @@ class Ledger:
         self._expected: dict[tuple[str, str], list[Expected]] = defaultdict(list)
         for expected in sorted(baseline.effects, key=lambda each: each.template.looseness):
             self._expected[_operation(expected.usual)].append(expected)
-        for nearness in _NEARNESS:
-            self._place(nearness)
+        self._place(_NEARNESS[0], self.applied[::-1] if latest_first else self.applied)
+        for nearness in _NEARNESS[1:]:
+            self._place(nearness, self.applied)
         for nearness in _NEARNESS:
             self._place_by_operation(nearness, reworded_at)
         self._missing = [each for each in baseline.effects if each not in self._takers]
         surplus = [applied for applied in self.applied if applied not in self.places]
         self._settle([applied for applied in surplus if not self._is_repeat(applied)])
 
-    def _place(self, nearness: Callable[[events.Request], Hashable]) -> None:
+    def _place(self, nearness: Callable[[events.Request], Hashable], order: list[Applied]) -> None:
         free = defaultdict(list)
         for operation, each in self._expected.items():
             for expected in each:
                 if expected not in self._takers:
                     free[operation, nearness(expected.usual.request)].append(expected)
-        for applied in self.applied:
+        for applied in order:
             options = free[_operation(applied), nearness(applied.request)]
             if applied in self.places or not options:
                 continue
@@ -246,6 +248,15 @@ class Ledger:
             or one.process != other.process
             or self._view.place_in_run(one) == self._view.place_in_run(other)
         )
+
+
+def ledger_of(view: HistoryView, baseline: Baseline, *, edited: bool, reworded_at: float) -> Ledger:
+    """Work that was begun again under a new id is whole in its last try, and not in its first."""
+    ledger = Ledger(view, baseline, edited=edited, reworded_at=reworded_at)
+    if not (ledger.duplicates and ledger.shortfalls):
+        return ledger
+    other = Ledger(view, baseline, edited=edited, reworded_at=reworded_at, latest_first=True)
+    return other if other.duplicates and len(other.shortfalls) < len(ledger.shortfalls) else ledger
 
 
 def _operation(applied: Applied) -> tuple[str, str]:

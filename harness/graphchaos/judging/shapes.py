@@ -39,6 +39,8 @@ class Variable:
     @property
     def is_unique(self) -> bool:
         """It is an id, which two runs or two places never draw alike."""
+        if all(re.fullmatch(r"-?\d+\.\d+", value) for value in self.values):
+            return False  # Two measurements may well be equal.
         return all(len(v) >= 6 and " " not in v for v in self.values) and any(
             map(str.isdigit, "".join(self.values))
         )
