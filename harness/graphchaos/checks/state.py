@@ -21,10 +21,11 @@ from graphchaos.formats.results import Finding
 from graphchaos.formats.values import Many, Spec
 from graphchaos.history import words
 from graphchaos.history.cuts import holds_a_cut, is_cut_at
-from graphchaos.history.events import ProcessReady
+from graphchaos.history.events import Drew, ProcessReady
 from graphchaos.history.redact import Redactor, is_redacted, without_digests
-from graphchaos.plugin.checks import NoEvidence, check, for_each
+from graphchaos.plugin.checks import NoEvidence, Unproven, check, for_each
 from graphchaos.plugin.schedules import ORDER_ADVICE
+from graphchaos_reports.words import short_path
 
 # The last message of a state, of an entrypoint's list, and of an OpenAI-compatible reply.
 _LAST_MESSAGE = ("messages.-1", "-1", "choices.0.message")
@@ -192,11 +193,17 @@ def _same_value(evidence: Evidence, path: str) -> Iterator[Finding]:
             e for e in differences if not (was.get(e) in _EMPTY and now.get(e) in _EMPTY)
         ]
     if differences:
+        is_narrowed = path != "."
         change = StateChange([each.leaves for each in usual], found.leaves)
         if evidence.is_reordered and not evidence.reordering.races([change]):
             return
         if holds_a_cut(values[0]) != holds_a_cut(values[-1]):
             raise NoEvidence(f"'{path}' is too large to be saved whole")
+        for drew in () if is_narrowed else evidence.baseline.second.history.of(Drew):
+            raise Unproven(
+                f"the final state differs, perhaps by chance: {short_path(drew.source)} makes a "
+                "random choice. Give `same_state` the paths that do not depend on it"
+            )
         # A key can be a secret too, so only a path that the saved state has is shown.
         shown = [leaves(None if value is MISSING else value) for value in (values[0], values[-1])]
         leaf = next((each for each in differences if each in shown[0] | shown[1]), ".")

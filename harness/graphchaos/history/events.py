@@ -298,6 +298,13 @@ class Caught(Event, type="caught"):
 
 
 @dataclass(kw_only=True)
+class Drew(Event, type="drew"):
+    """The user's code first made a random choice among few. Only a second baseline has this."""
+
+    source: str
+
+
+@dataclass(kw_only=True)
 class Connected(Event, type="connected"):
     """The agent connected to a Postgres or Redis service as it started."""
 

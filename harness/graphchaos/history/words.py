@@ -184,6 +184,8 @@ def describe(event: events.Event) -> str:
             return call + ("" if event.value is None else f" = {brief(event.value)}")
         case events.Caught():
             return f"the error is caught at {event.source.rpartition('/')[2]}"
+        case events.Drew():
+            return f"a random choice is made at {event.source.rpartition('/')[2]}"
         case events.Shared():
             return f"{event.name} holds the second user's data"
         case events.ProcessReady():

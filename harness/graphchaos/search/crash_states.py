@@ -217,7 +217,9 @@ class Tally:
             case events.ToolStarted():
                 self._work = replace(self._work, tools=self._work.tools + Counter([event.tool]))
                 return None
-            case events.Printed() | events.Caught() | events.Read() | events.Connected():
+            case events.Printed() | events.Caught() | events.Drew():
+                return None
+            case events.Read() | events.Connected():
                 return None
             case events.GraphRun():
                 self._volatile_runs.append(event.volatile)

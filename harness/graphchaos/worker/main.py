@@ -11,7 +11,7 @@ from graphchaos.formats.protocol import BreakpointSkipped, Job, LoadFailed, Stal
 from graphchaos.worker.base import clock, patches
 from graphchaos.worker.confinement import entering, seal_patches
 from graphchaos.worker.order import waits
-from graphchaos.worker.probes import durations, passwords
+from graphchaos.worker.probes import draws, durations, passwords
 from graphchaos.worker.probes.sockets import ChannelReporter, RequestFollower
 from graphchaos.worker.startup import preload
 from graphchaos.worker.state import WorkerState
@@ -75,6 +75,7 @@ def _work(worker: WorkerState, ahead: Ahead | None, job: Job) -> None:
         clock.shift_calendar(job.shift_s)
     if job.stretch_s:
         durations.stretch(job.stretch_s)
+        draws.watch(channel)
     preload.set_variables(job.env)
     if not ahead:
         preload.leave_the_base()

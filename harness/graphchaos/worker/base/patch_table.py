@@ -58,6 +58,8 @@ _PYTHON = (
     ("subprocess:Popen", "__init__", _MCP),
     ("asyncio:StreamWriter", "write", _MCP),
     ("os", "stat lstat access getpid register_at_fork _Environ.__getitem__", _AHEAD),
+    ("os", "_Environ.get", _NEEDS),
+    ("random", "Random._randbelow", "see the agent's random choices"),
     ("random", "seed setstate Random.seed", _AHEAD),
     ("json:JSONDecoder", "decode", _NEEDS),
     ("importlib._bootstrap", "_load_unlocked", _NEEDS),
