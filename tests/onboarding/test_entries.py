@@ -263,3 +263,28 @@ def test_an_optional_field_is_tried_with_each_value_and_without(world):
     """)
     plans = [keys["inputs"][0]["json"].get("plan") for keys in found.scenarios]
     assert found.reached_every_node and {None, "gold"} < set(plans)
+
+
+KEEPS_A_FOLDER = """
+import pathlib
+from fastapi import FastAPI
+(pathlib.Path(__file__).resolve().parent.parent / "logs").mkdir(exist_ok=True)
+app = FastAPI()
+@app.post("/chat")
+def chat():
+    graph.invoke({})
+"""
+
+
+@pytest.mark.parametrize("is_in_the_repository", [True, False])
+def test_a_folder_beside_the_root_gets_a_copy_or_its_refusal_is_told(lab, is_in_the_repository):
+    lab.write(".git/HEAD" if is_in_the_repository else "backend/.git/HEAD", "")
+    lab.write("backend/requirements.txt", "")
+    lab.write("backend/main.py", GRAPH + KEEPS_A_FOLDER)
+    [target] = find_targets([str(lab.root / "backend")])
+    found = lab.runner.run(work_out(lab.shared, target, seed=0, confine=True))
+    if is_in_the_repository:
+        assert (found.obstacle, found.scenarios[0]["services"]["logs"]["path"]) == (None, "../logs")
+    else:
+        assert "logs" in found.obstacle and "was refused" in found.obstacle
+    assert not (lab.root / "logs").exists()

@@ -703,3 +703,8 @@ def test_an_extension_that_postgres_lacks_is_no_matter_of_values(lab, world):
     """
     [problem] = problems_of(world(CHAT, source), lab.root)
     assert problem.endswith("Install that extension for this machine's Postgres.")
+
+
+def test_an_example_may_have_another_name_and_its_blanks_are_filled(project):
+    project.write("env.example", "REGION=north\nCLIENT_ID=your_client_id")
+    assert stand_ins(files_for(project.root)) == {"REGION": "north", "CLIENT_ID": "placeholder"}

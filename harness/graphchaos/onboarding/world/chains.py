@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.onboarding.world.coverage import Coverage
 from graphchaos.onboarding.world.learner import Learner
@@ -16,6 +17,8 @@ _MOST_BLOCKERS = 5
 async def explore_requests(learner: Learner, every: Observation) -> Observation:
     """`every` sent all of the app's requests. Returns the run to report if none ends."""
     requests = learner.draft.requests
+    if not requests.operations and every.history.of(events.Doubt):
+        return every  # It was refused something as it started.
     for _ in range(_MOST_BLOCKERS):
         if requests.leave_out_a_blocker(every):
             every = await learner.settle(Choice())

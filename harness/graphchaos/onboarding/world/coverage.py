@@ -78,10 +78,10 @@ class Coverage:
 
     def _lacks(self, wanted: set[Hashable]) -> bool:
         """Whether the runs that ended have missed one of those, or a line that acts."""
-        ended = self.ended
-        if not {"ends", *wanted} <= features_of(ended):
-            return True
-        lines = set[code.Line]().union(*(each.lines for each in ended))
+        return not {"ends", *wanted} <= features_of(self.ended) or self.lacks_an_act()
+
+    def lacks_an_act(self) -> bool:
+        lines = set[code.Line]().union(*(each.lines for each in self.ended))
         return not code.acts(self.root, lines).keys() <= lines
 
 

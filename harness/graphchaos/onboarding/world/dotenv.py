@@ -13,7 +13,11 @@ from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.history.redact import is_secret_setting
 
 NO_SERVER = "no-server.invalid"
-EXAMPLES = (".env.example", ".env.sample", ".env.template")
+EXAMPLES = tuple(
+    name.format(word)
+    for word in ("example", "sample", "template")
+    for name in (".env.{}", "env.{}", ".env-{}", "env-{}", "{}.env")
+)
 _FILES = (".env", *EXAMPLES)
 _A_QUANTITY = re.compile(r"(?i)(^|_)(EXPIR\w*|TTL|MAX|MIN|LIMIT|LENGTH|SECONDS|MINUTES|DAYS)(_|$)")
 # Quoted values are matched whole, so that a line of a private key is not taken for a name.
@@ -22,17 +26,22 @@ _ENTRY = re.compile(
     r"""(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^\n]*))""",
     re.MULTILINE | re.DOTALL,
 )
-_OURS_TO_SET = re.compile(r"LANG(SMITH|CHAIN)_.*|OTEL_.*|.*_PROXY|PATH|HOME|PYTHON.*", re.I)
+OURS_TO_SET = re.compile(r"LANG(SMITH|CHAIN)_.*|OTEL_.*|.*_PROXY|PATH|HOME|PYTHON.*", re.I)
 _PLAIN_VALUE = re.compile(r"yes|no|on|off|[0-9]{1,5}(\.[0-9]+)?", re.I)
 _PLAIN_NAME = re.compile(r"(^|_)(MODEL|MODEL_NAME|PROVIDER|REGION|LEVEL|ENV|VERSION|HOST)$", re.I)
 _URL = re.compile(r"(https?://)(?:[^/]*@)?([\w.-]+(?::[0-9]+)?)(?=[/?#]|$)(.*)", re.DOTALL)
 
 
+def repository_of(root: Path) -> Path:
+    """The root itself, if it is in none."""
+    return next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+
+
 def files_for(root: Path) -> list[Path]:
     """A repository with a `backend` folder often keeps them at its top, for Compose."""
-    folders = [root, *root.parents]
-    top = next((depth for depth, each in enumerate(folders) if (each / ".git").exists()), 0)
-    has_them = (e for e in folders[: top + 1] if any((e / name).is_file() for name in _FILES))
+    top = repository_of(root)
+    folders = (each for each in (root, *root.parents) if each.is_relative_to(top))
+    has_them = (each for each in folders if any((each / name).is_file() for name in _FILES))
     folder = next(has_them, root)
     return [folder / name for name in _FILES]
 
@@ -44,7 +53,7 @@ def stand_ins(files: list[Path]) -> dict[str, str]:
         with file.open(encoding="utf-8-sig", errors="replace") as opened:
             text = opened.read(limits.SCENARIO_BYTES)
         for name, double, single, bare in _ENTRY.findall(text):
-            if not _OURS_TO_SET.fullmatch(name) and (name.isupper() or name.islower()):
+            if not OURS_TO_SET.fullmatch(name) and (name.isupper() or name.islower()):
                 value = double or single or bare.split(" #")[0].strip()
                 if found.get(name, PLACEHOLDER) == PLACEHOLDER:
                     stand_in = _stand_in(name, value, is_an_example=file.name in EXAMPLES)
@@ -61,6 +70,8 @@ def _stand_in(name: str, value: str, *, is_an_example: bool) -> str:
         return url[1] + url[2] + (url[3] if plain_path else f"/{PLACEHOLDER}")
     if server := re.match(r"[a-z][a-z0-9+]*://", value):
         return server[0] + NO_SERVER  # Its scheme says what kind of server it is.
+    if re.fullmatch(r"(?i)<?your[\w -]*>?", value):  # A blank, which the agent may know for one.
+        return PLACEHOLDER
     # In an example, JWT_ALGORITHM is a setting and JWT_SECRET is not.
     said = f"API_{name.rpartition('_')[2]}" if is_an_example else name
     if is_secret_setting(said) or re.search(r"(^|_)(PIN|PW|CODE)($|_)", said, re.I):

@@ -21,6 +21,7 @@ from graphchaos.scenario.entry import EntryKind
 
 SAYS: Place = ("says",)  # Its pick is the texts that the models add to their answers.
 MISSING_FILE = "missing file"  # With a route's number, the place of a pick that makes it a 404.
+SWITCH = "switch"  # With a variable's name, the place of a pick that sets it.
 _UNKNOWN_ROUTE = 0
 _MOST_STEPS = 200  # A guess that sends the graph round for ever should fail soon.
 _AT_MOST = "5m"  # The fast clock skips waits, so a long limit costs nothing.
@@ -28,6 +29,10 @@ _AT_MOST = "5m"  # The fast clock skips waits, so a long limit costs nothing.
 
 def answer_root(node: str) -> str:
     return f"answer {node}"
+
+
+def switched(choice: Choice) -> dict[str, str]:
+    return {place[1]: value for place, value in choice.picks.items() if place[0] == SWITCH}
 
 
 @dataclass
@@ -47,6 +52,8 @@ class Draft:
     keys_read: dict[str, list[str]] = field(default_factory=dict)  # Of each known service.
     fallbacks: dict[str, set[str]] = field(default_factory=dict)  # Called once that one has failed.
     server_prefixes: dict[str, str] = field(default_factory=dict)  # Of variables, with each kind.
+    # Variables that choose a mode, each with another value. None if no mode is safe to change.
+    switches: list[tuple[str, str]] | None = None
     askers: list[str] = field(default_factory=list)
     unused_fields: dict[str, Guess] = field(default_factory=dict)  # Of the input.
     knows_its_input: bool = False  # Until then it is taken for a chat, as most are.
@@ -90,7 +97,7 @@ class Draft:
             | ({"recursion_limit": _MOST_STEPS + self.node_count} if called is None else {}),
             "invoke": self.invoke,
             "answers": {node: self.value(answer_root(node), choice) for node in self.askers},
-            "env": dict.fromkeys(unserved, PLACEHOLDER) | self.env,
+            "env": dict.fromkeys(unserved, PLACEHOLDER) | self.env | switched(choice),
             "services": services,
             "faults": choice.failing and {"type": "status", "service": choice.failing, "code": 503},
             "assume": self.assume if called is not None else None,

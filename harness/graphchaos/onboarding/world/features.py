@@ -35,6 +35,11 @@ def features(seen: Observation, draft: Draft, root: Path) -> Iterator[Hashable]:
     yield from _of_parallel_calls(seen, draft)
 
 
+def acts(seen: Observation) -> set[Hashable]:
+    """The lines that it reached which look like side effects."""
+    return {each for each in seen.features if isinstance(each, tuple) and each[0] == "act"}
+
+
 def broken_tools(tried: list[Observation]) -> frozenset[str]:
     """Those that raised, and that no run has called and still come to its end."""
     raised = {name for each in tried for name, _, trace in each.notes["tool raised"] if trace}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
@@ -14,6 +15,7 @@ from graphchaos.history import events
 from graphchaos.onboarding.source import Source
 from graphchaos.onboarding.world import catalogue, code, databases, hosts, variables
 from graphchaos.onboarding.world.answers import answer_to
+from graphchaos.onboarding.world.dotenv import repository_of
 from graphchaos.onboarding.world.draft import Draft, answer_root
 from graphchaos.onboarding.world.guesses import MESSAGE, Guess, chat
 from graphchaos.onboarding.world.observation import Observation
@@ -46,7 +48,7 @@ def learn(draft: Draft, seen: Observation, root: Path) -> None:
     _hosts(draft, seen)
     _refused_tools(draft, seen)
     _routes(draft, seen)
-    _data(draft, seen)
+    _data(draft, seen, root)
     _tables(draft, seen, root)
     variables.learn(draft, seen)
     for error in seen.errors:
@@ -183,12 +185,25 @@ def _is_listed_first(draft: Draft, route: GuessedRoute) -> bool:
     return bool(draft.entry) and next(same).method == "GET"
 
 
-def _data(draft: Draft, seen: Observation) -> None:
+def _data(draft: Draft, seen: Observation, root: Path) -> None:
     """Data that has a name gets faults of its own, and a copy however large it is."""
     patterns = (catalogue.upkeep_pattern(e.subject) for e in seen.history.of(events.Effect))
     draft.assume |= dict.fromkeys(filter(None, patterns), "harmless")
     for kind, file in _written(draft, seen):
         _name_data(draft, kind, file if kind == "sqlite" else PurePath(file).parts[0])
+    for path in _refused_beside_the_root(seen, root):
+        _name_data(draft, "files", path)
+
+
+def _refused_beside_the_root(seen: Observation, root: Path) -> Iterator[str]:
+    """An app in `backend/` may keep its files at the top of the repository."""
+    top = repository_of(root := root.resolve())
+    for doubt in seen.history.of(events.Doubt):
+        found = re.search(r'allow: \[("file:.*")\]', doubt.message)
+        path = Path(json.loads(found[1]).removeprefix("file:")) if found else root
+        if path.is_relative_to(top) and not path.is_relative_to(root):
+            shared = Path(os.path.commonpath([path, root]))
+            yield os.path.relpath(shared / path.relative_to(shared).parts[0], root)
 
 
 def _name_data(draft: Draft, kind: str, path: str, **settings: Any) -> str:

@@ -13,7 +13,7 @@ from graphchaos.history import events
 from graphchaos.onboarding.world import lessons
 from graphchaos.onboarding.world.chains import explore_requests
 from graphchaos.onboarding.world.coverage import features_of
-from graphchaos.onboarding.world.draft import Draft
+from graphchaos.onboarding.world.draft import Draft, switched
 from graphchaos.onboarding.world.gaps import gaps
 from graphchaos.onboarding.world.learner import Learner
 from graphchaos.onboarding.world.observation import NO_GRAPH, Choice, Observation
@@ -38,6 +38,7 @@ class World:
     gaps: list[str] = field(default_factory=list)  # What a pass would say nothing about.
     obstacle: str | None = None  # Why no run came to its end.
     requests: list[str] = field(default_factory=list)  # Of an app, those that ran a graph.
+    switches: list[str] = field(default_factory=list)  # As NAME=value.
     may_run_a_graph: bool = True  # False for an entry that turned out to have other work.
     reached_every_node: bool = True
     started: bool = True
@@ -60,6 +61,7 @@ async def work_out(
     """
     headers = frozenset(str(name).lower() for name in target.stated.get("headers") or ())
     draft = Draft(seed, confine, dict(target.env), target.entry, Requests(target.likely, headers))
+    draft.switches = [] if confine and target.reaches_only_fakes else None
     return await _Search(shared, target, draft, deadline, Progress(target.name, say)).run()
 
 
@@ -125,6 +127,8 @@ class _Search:
                 each.name for seen in kept for each in seen.choice.operations or () if each.runs
             )
             world.requests = list(dict.fromkeys(sent))
+            changed = (each for seen in kept for each in switched(seen.choice).items())
+            world.switches = sorted({f"{name}={value}" for name, value in changed})
             world.reached_every_node = coverage.nodes() <= features_of(kept)
         else:
             world.scenarios, world.obstacle = (

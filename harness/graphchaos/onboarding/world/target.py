@@ -9,6 +9,7 @@ from typing import Any
 from graphchaos.onboarding.world.stated import beside
 from graphchaos.onboarding.world.text import with_paths
 from graphchaos.scenario.entry import EntryKind
+from graphchaos.scenario.extends import services_by_name
 from graphchaos.scenario.project import PROJECT_FILE, default_root
 
 
@@ -25,6 +26,13 @@ class Target:
     likely: frozenset[str] = frozenset()  # The functions that seem to lead to a graph's run.
     graphs: tuple[Target, ...] = ()  # To test alone, if this entry does not get to them.
     notes: tuple[str, ...] = ()  # What else the project has.
+
+    @property
+    def reaches_only_fakes(self) -> bool:
+        """Whether the user has let nothing real through."""
+        services = services_by_name(self.stated.get("services") or {}).values()
+        has_a_way_out = self.stated.get("allow") or any("upstream" in each for each in services)
+        return self.stated.get("confine") is not False and not has_a_way_out
 
     def completed(self, keys: dict[str, Any]) -> dict[str, Any]:
         """What was worked out, with the agent's environment and with what the user has stated."""

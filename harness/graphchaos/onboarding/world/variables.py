@@ -10,7 +10,7 @@ from graphchaos.formats.values import PLACEHOLDER
 from graphchaos.history import events
 from graphchaos.history.redact import is_secret_setting
 from graphchaos.onboarding.world import hosts
-from graphchaos.onboarding.world.dotenv import NO_SERVER
+from graphchaos.onboarding.world.dotenv import NO_SERVER, OURS_TO_SET
 from graphchaos.onboarding.world.draft import Draft
 from graphchaos.onboarding.world.observation import Observation
 from graphchaos.plugin.registry import registry
@@ -60,6 +60,9 @@ def learn(draft: Draft, seen: Observation) -> None:
     for name in sorted(known_services().keys() & draft.services.keys()):
         own = read & _set_by(name, draft.services[name]).keys()
         draft.keys_read[name] = sorted(own.union(draft.keys_read.get(name, ())))
+    if draft.switches is not None:
+        theirs = (each for each in seen.notes["switch"] if not OURS_TO_SET.fullmatch(each[0]))
+        draft.switches = list(dict.fromkeys([*draft.switches, *theirs]))
     draft.server_prefixes |= _server_prefixes(draft, seen)
     supplied = {v for name, each in draft.services.items() for v in _set_by(name, each)}
     # With `.env` hidden, a default address in the source would lead to the user's own server.

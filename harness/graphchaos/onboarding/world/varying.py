@@ -14,13 +14,15 @@ from graphchaos.onboarding.world.alternatives import (
     is_only_a_librarys,
 )
 from graphchaos.onboarding.world.coverage import Coverage, features_of
-from graphchaos.onboarding.world.features import broken_tools, effects
+from graphchaos.onboarding.world.draft import SWITCH, switched
+from graphchaos.onboarding.world.features import acts, broken_tools, effects
 from graphchaos.onboarding.world.guesses import Place
 from graphchaos.onboarding.world.learner import Learner
 from graphchaos.onboarding.world.observation import Choice, Observation
 from graphchaos.onboarding.world.observed_runs import AHEAD
 
 _MOST_VARIANTS = 40
+_MOST_SWITCHES = 8
 _PATIENCE = 6  # Variants in a row that reach only new lines, while something is unreached.
 _PATIENCE_WITH_VALUES = 40  # The same for changed values.
 
@@ -57,6 +59,7 @@ class Varier:
                 found += [seeded, *await self._try_variants(seeded)]
         await self._try_alternatives(found)
         await self._go_round_broken_tools(start.choice)
+        await self._try_switches(start)
 
     async def try_until_one_ends(self, start: Observation) -> None:
         await self._try_alternatives([start], until_one_ends=True)
@@ -82,6 +85,27 @@ class Varier:
         if effects(coverage.tried) <= effects(before.tried):
             before.has_put_off_reads |= len(coverage.ended) > len(before.ended)
             self._learner.coverage = before
+
+    async def _try_switches(self, start: Observation) -> None:
+        """A setting such as `DRY_RUN=true` may keep the agent from its side effects."""
+        draft = self._draft
+        ended = [each for each in self._coverage.like(start) if not each.obstacle]
+        choice = max(ended, key=lambda each: len(each.lines), default=start).choice
+        for name, value in (draft.switches or [])[:_MOST_SWITCHES]:
+            if self._learner.is_over or not self._coverage.lacks_an_act():
+                return
+            if name in switched(choice):
+                continue
+            before, known = self._coverage.copy(), (dict(draft.env), dict(draft.services))
+            picks = {**choice.picks, (SWITCH, name): value}
+            seen = await self._settle(replace(choice, picks=picks))
+            if acts(seen) <= features_of(before.tried):
+                # What it has taught is true only of a mode that no scenario will have.
+                self._learner.coverage, (draft.env, draft.services) = before, known
+                continue
+            self._coverage.is_news(seen)
+            await Varier(self._learner).try_values(seen)
+            choice = choice if seen.obstacle else seen.choice
 
     async def _with_rows(self, seen: Observation) -> list[Observation]:
         """The same again with rows in the tables, if a tool failed that has never had them."""

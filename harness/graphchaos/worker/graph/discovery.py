@@ -20,7 +20,7 @@ from graphchaos.history.json_data import describe, plain
 from graphchaos.worker.base import patches
 from graphchaos.worker.entry import needs as entry_needs
 from graphchaos.worker.entry import routes
-from graphchaos.worker.probes import needs, tables
+from graphchaos.worker.probes import needs, switches, tables
 from graphchaos.worker.probes.host import Host
 from graphchaos.worker.probes.tracked import Mapping, TrackedText, Tracker
 from graphchaos.worker.startup.importing import users_traceback
@@ -36,6 +36,7 @@ def install(host: Host, _: None) -> None:
     gc.set_threshold(100_000)  # The first run imports every library, and would collect in vain.
     tracker = Tracker(host.worker.channel)
     needs.watch_variables(tracker)
+    switches.watch_variables(tracker)
     host.worker.when_imported("pydantic_settings", lambda: needs.watch_settings(tracker))
     needs.watch_replies(tracker)
     needs.watch_validation(tracker)

@@ -18,8 +18,10 @@ from graphchaos.formats.protocol import marked_root
 from graphchaos.history.json_data import describe
 from graphchaos.worker.base import patches
 from graphchaos.worker.base.context import is_users
-from graphchaos.worker.probes import tables, tracked
+from graphchaos.worker.probes import switches, tables, tracked
 from graphchaos.worker.probes.tracked import Tracker
+
+_GO_BETWEENS = ("os", "collections.abc", switches.__name__)
 
 
 def watch_variables(tracker: Tracker) -> None:
@@ -27,7 +29,7 @@ def watch_variables(tracker: Tracker) -> None:
     def get(environ: Any, name: Any) -> Any:
         frame, default = sys._getframe(1), None
         is_required = frame.f_code.co_name not in ("get", "__contains__")
-        while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+        while frame.f_back and frame.f_globals.get("__name__") in _GO_BETWEENS:
             if frame.f_code.co_name == "__iter__":
                 return real(environ, name)
             frame, default = frame.f_back, default or frame.f_locals.get("default")
@@ -45,10 +47,11 @@ def watch_settings(tracker: Tracker) -> None:
     def __init__(settings: Any, /, *args: Any, **given: Any) -> None:
         kind, config = type(settings), settings.model_config
         file = getattr(sys.modules.get(kind.__module__), "__file__", None) or "<unknown>"
+        names = {}
         for key, field in kind.model_fields.items():
             alias = getattr(field.validation_alias, "choices", [field.validation_alias])[0]
             name = alias if isinstance(alias, str) else config.get("env_prefix", "") + key
-            name = name if config.get("case_sensitive") else name.upper()
+            name = names[key] = name if config.get("case_sensitive") else name.upper()
             is_required = field.is_required()
             takes_text = re.search("str|Str|Url|Dsn", repr(field.annotation))
             default = None if is_required else field.default_factory or field.default
@@ -56,6 +59,8 @@ def watch_settings(tracker: Tracker) -> None:
                 need = "required" if is_required else "optional"
                 _report_variable(tracker, name, default, file, need)
         real(settings, *args, **given)
+        for key in (key for key in names if key not in given and is_users(file)):
+            switches.watch_setting(tracker, names[key], settings, key)
 
     real = patches.patch("pydantic_settings:BaseSettings.__init__", __init__)
 
