@@ -288,3 +288,20 @@ def test_a_folder_beside_the_root_gets_a_copy_or_its_refusal_is_told(lab, is_in_
     else:
         assert "logs" in found.obstacle and "was refused" in found.obstacle
     assert not (lab.root / "logs").exists()
+
+
+def test_a_graphs_route_that_hangs_is_what_is_reported(lab, world):
+    lab.write("chaos.yaml", "timeout: 20s")
+    found = world("""
+        import asyncio
+        from fastapi import FastAPI, HTTPException
+        app = FastAPI()
+        @app.post("/chat")
+        async def chat():
+            await asyncio.sleep(3600)
+            graph.invoke({})
+        @app.post("/logout")
+        def logout():
+            raise HTTPException(401)
+    """)
+    assert found.obstacle == "POST /chat was never answered"

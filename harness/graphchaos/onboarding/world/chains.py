@@ -19,8 +19,10 @@ async def explore_requests(learner: Learner, every: Observation) -> Observation:
     requests = learner.draft.requests
     if not requests.operations and every.history.of(events.Doubt):
         return every  # It was refused something as it started.
+    stuck: list[Observation] = []
     for _ in range(_MOST_BLOCKERS):
-        if requests.leave_out_a_blocker(every):
+        if blocker := requests.leave_out_a_blocker(every):
+            stuck += [every] if blocker.is_likely and every.timed_out else []
             every = await learner.settle(Choice())
     learner.coverage = Coverage(learner.draft, learner.root)
     firsts: list[Observation] = []
@@ -31,6 +33,8 @@ async def explore_requests(learner: Learner, every: Observation) -> Observation:
         # Its body is its own, so the use of that would always seem new.
         if learner.coverage.is_news(first, by_use=False):
             await _explore_chain(learner, first)
+    if stuck and all(not each.history.of(events.GraphRun) for each in firsts):
+        return stuck[0]
     if firsts:
         return max(firsts, key=_how_telling)
     # A route that refuses us may be the very one that runs the graph.

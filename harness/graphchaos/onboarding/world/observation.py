@@ -65,6 +65,9 @@ class Observation:
             return self.load_error
         for doubt in self.history.of(events.Doubt):
             return doubt.message
+        sent = self.operations[: self.history.events[-1].turn] if self.timed_out else ()
+        for last in sent[-1:]:
+            return f"{last.name} was never answered"
         for end in self.history.of(events.TurnEnded):
             if end.error and end.status in DENIED:
                 return f"{end.error.partition(': ')[0]}. {_LOGIN}"
@@ -72,11 +75,15 @@ class Observation:
                 return _in_words(end)
         for raised in self.history.of(events.GraphRaised):  # The entry has caught it.
             return _in_words(raised)
-        if any(end.timed_out for end in self.history.of(events.TrialEnded)):
+        if self.timed_out:
             return "it did not end"
         if self.is_an_entry and not self.history.of(events.GraphRun):
             return NO_GRAPH
         return self._asked_twice
+
+    @property
+    def timed_out(self) -> bool:
+        return any(end.timed_out for end in self.history.of(events.TrialEnded))
 
     @property
     def is_waiting(self) -> bool:

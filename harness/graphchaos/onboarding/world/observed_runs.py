@@ -80,4 +80,6 @@ class ObservedRuns:
             start_s = next((each.t for each in seen.history.of(ProcessReady)), 0.0)
             took_s = max(time.monotonic() - began - start_s, 0.0)
             self._patience_s = max(self._patience_s or 0, _LEAST_PATIENCE_S + 3 * took_s)
+        elif seen.timed_out and not self._patience_s:  # Once is enough to wait in vain.
+            self._patience_s = 2 * _LEAST_PATIENCE_S
         return seen

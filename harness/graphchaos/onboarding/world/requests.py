@@ -55,12 +55,13 @@ class Requests:
             for made in seen.operations[effect.turn - 1 : effect.turn] if effect.turn else ():
                 made.has_effects = True
 
-    def leave_out_a_blocker(self, seen: Observation) -> bool:
-        """Returns whether some request had kept the later ones from being sent."""
+    def leave_out_a_blocker(self, seen: Observation) -> Operation | None:
+        """Returns the request that kept the later ones from being sent, if one did."""
         last = max((start.turn for start in seen.history.of(events.TurnStarted)), default=0)
-        if 0 < last < len(seen.operations):
-            seen.operations[last - 1].blocks = True
-        return 0 < last < len(seen.operations)
+        if not 0 < last < len(seen.operations):
+            return None
+        seen.operations[last - 1].blocks = True
+        return seen.operations[last - 1]
 
     def every_operation(self) -> Chain:
         """One run of them all shows what each does. Those that give ids come first."""
