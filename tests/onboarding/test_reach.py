@@ -708,3 +708,14 @@ def test_an_extension_that_postgres_lacks_is_no_matter_of_values(lab, world):
 def test_an_example_may_have_another_name_and_its_blanks_are_filled(project):
     project.write("env.example", "REGION=north\nCLIENT_ID=your_client_id")
     assert stand_ins(files_for(project.root)) == {"REGION": "north", "CLIENT_ID": "placeholder"}
+
+
+def test_a_table_that_is_never_exported_is_no_pass(world):
+    source = """
+        def work(state, table=None):
+            if table:
+                print(table.to_csv())
+                table.to_csv("slots.csv")
+    """
+    [gap] = world(CHAT, source).gaps
+    assert gap.startswith("no run got to table.to_csv() at agent.py:7")

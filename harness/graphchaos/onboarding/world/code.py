@@ -18,8 +18,9 @@ Line = tuple[str, int]  # A file, relative to the root.
 # messages to the app's own client are left out.
 _ACTS = re.compile(
     r"post|put|patch|delete|send(?!_json|_text|_bytes)\w*|publish|commit|executemany|write_text|write_bytes|unlink"
-    r"|rmtree|system|Popen|check_call|check_output|create|insert_\w+"
+    r"|rmtree|system|Popen|check_call|check_output|create|insert_\w+|upsert|writerows?"
 )
+_EXPORTS = re.compile("to_(csv|excel|parquet|sql)")  # These write only if they are told where.
 _SEARCHES = ("re.search", "re.match", "re.findall", "re.finditer")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
@@ -65,7 +66,8 @@ def _studied(root: Path, file: str) -> list[_Function]:
 
 
 def _is_an_act(call: ast.Call) -> bool:
-    return isinstance(call.func, ast.Attribute) and bool(_ACTS.fullmatch(call.func.attr))
+    name = call.func.attr if isinstance(call.func, ast.Attribute) else ""
+    return bool(_ACTS.fullmatch(name) or (call.args and _EXPORTS.fullmatch(name)))
 
 
 def _entered(root: Path, lines: set[Line]) -> Iterator[_Function]:

@@ -81,7 +81,8 @@ def is_installed(file: str) -> bool:
 
 @functools.cache
 def is_users(file: str) -> bool:
-    return not is_installed(file) and not file.startswith(_NOT_THE_USERS)
+    is_compiled = file.endswith((".pyx", ".pxi"))  # Cython's frames have no full path.
+    return not (is_compiled or is_installed(file) or file.startswith(_NOT_THE_USERS))
 
 
 def branch_of(task: Task | None) -> Branch:
