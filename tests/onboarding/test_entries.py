@@ -305,3 +305,31 @@ def test_a_graphs_route_that_hangs_is_what_is_reported(lab, world):
             raise HTTPException(401)
     """)
     assert found.obstacle == "POST /chat was never answered"
+
+
+def test_an_optional_id_is_also_taken_from_the_route_that_makes_it(world):
+    found = world("""
+        import sqlite3, uuid
+        from fastapi import FastAPI
+        from pydantic import BaseModel
+        app = FastAPI()
+        def run(sql, *values):
+            with sqlite3.connect("desk.db") as db:
+                db.execute("create table if not exists sessions (id primary key)")
+                db.execute("create table if not exists notes (session)")
+                db.execute(sql, values)
+        class Message(BaseModel):
+            text: str
+            session_id: str | None = None
+        @app.post("/sessions")
+        def begin():
+            run("insert into sessions values (?)", id := uuid.uuid4().hex)
+            return {"id": id}
+        @app.post("/chat")
+        def chat(message: Message):
+            graph.invoke({})
+            run("insert into notes select id from sessions where id = ?", message.session_id)
+    """)
+    [keys] = found.scenarios
+    assert [each["path"] for each in keys["inputs"]] == ["/sessions", "/chat"]
+    assert keys["inputs"][1]["json"]["session_id"] == "${reply.id}"

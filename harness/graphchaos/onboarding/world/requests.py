@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -71,7 +72,8 @@ class Requests:
             return not each.blocks and (each.method != "GET" or each.is_likely or lists_ids)
 
         def rank(each: Operation) -> tuple[object, ...]:
-            takes_ids = each.path.count("{"), bool(each.ids & each.body.parts.keys())
+            needs_ids = bool(each.ids & each.body.parts.keys())
+            takes_ids = each.path.count("{"), needs_ids, bool(each.ids)
             return each not in login, takes_ids, each.method != "POST", not each.is_likely
 
         changing = [each for each in self.operations if each.method != "GET"]
@@ -96,20 +98,25 @@ class Requests:
         return tuple(sorted(found, key=rank))
 
     def first_chains(self) -> list[Chain]:
-        """One for each operation that starts a graph, with what it needs before it."""
+        """Each operation that starts a graph, after all that it may take, and after the least."""
         starters = [each for each in self.operations if "input" in each.runs]
         likely = [each for each in self.every_operation() if each.is_likely]
-        return [self._leading_to(each) for each in starters or likely]
+        ways = itertools.product(starters or likely, (True, False))
+        return list(dict.fromkeys(self._leading_to(*each) for each in ways))
 
-    def _leading_to(self, last: Operation) -> Chain:
+    def _leading_to(self, last: Operation, with_optional_ids: bool) -> Chain:
         every = self.every_operation()
         chain = [last]
         for taker in chain:
             before = every[: every.index(taker)] if taker in every else every
             # One that runs a graph is not needed for an id that we can make up.
             givers = [e for e in before if not e.runs or taker.reply is None or "{" in taker.path]
-            for name in sorted(taker.ids & {*taker.parameters.parts, *taker.body.parts}):
-                giver = next((each for each in givers if each.path_for(name, taker)), None)
+            needed = taker.ids & {*taker.parameters.parts, *taker.body.parts}
+            for name in sorted(taker.ids if with_optional_ids else needed):
+                able = (each for each in givers if each.path_for(name, taker))
+                # An optional id is worth sending only if it names something that was made.
+                makers = (each for each in able if each.has_effects and not each.runs)
+                giver = next(able if name in needed else makers, None)
                 chain += [giver] if giver and giver not in chain else []
         login = self._login(tried=True) if any(each.needs_a_login for each in chain) else ()
         return (*login, *(each for each in reversed(chain) if each not in login))
