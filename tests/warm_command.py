@@ -53,7 +53,8 @@ class WarmProject(Project):
         stated = {kind for each in scenarios for kind in (each.checkpointer, each.store)}
         for kind in stated.intersection(SERVERS):
             await self._shared.databases.prepare(kind)
-        self._warnings.listener = warn
+        # Only here does a template outlive the command, and so meet an edit of its agent.
+        self._warnings.listener = lambda text: "has changed since" in text or warn(text)
         try:
             yield self._shared
         finally:

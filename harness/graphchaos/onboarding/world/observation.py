@@ -65,9 +65,9 @@ class Observation:
             return self.load_error
         for doubt in self.history.of(events.Doubt):
             return doubt.message
-        sent = self.operations[: self.history.events[-1].turn] if self.timed_out else ()
-        for last in sent[-1:]:
-            return f"{last.name} was never answered"
+        starts, ends = self.history.of(events.TurnStarted), self.history.of(events.TurnEnded)
+        if self.timed_out and self.operations and len(starts) > len(ends):
+            return f"{self.operations[starts[-1].turn - 1].name} was never answered"
         for end in self.history.of(events.TurnEnded):
             if end.error and end.status in DENIED:
                 return f"{end.error.partition(': ')[0]}. {_LOGIN}"
