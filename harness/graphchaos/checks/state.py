@@ -193,16 +193,15 @@ def _same_value(evidence: Evidence, path: str) -> Iterator[Finding]:
             e for e in differences if not (was.get(e) in _EMPTY and now.get(e) in _EMPTY)
         ]
     if differences:
-        is_narrowed = path != "."
         change = StateChange([each.leaves for each in usual], found.leaves)
         if evidence.is_reordered and not evidence.reordering.races([change]):
             return
         if holds_a_cut(values[0]) != holds_a_cut(values[-1]):
             raise NoEvidence(f"'{path}' is too large to be saved whole")
-        for drew in () if is_narrowed else evidence.baseline.second.history.of(Drew):
+        if path == "." and (draws := evidence.baseline.second.history.of(Drew)):
             raise Unproven(
-                f"the final state differs, perhaps by chance: {short_path(drew.source)} makes a "
-                "random choice. Give `same_state` the paths that do not depend on it"
+                f"the final state differs, perhaps by chance: {short_path(draws[0].source)} makes "
+                "a random choice. Give `same_state` the paths that do not depend on it"
             )
         # A key can be a secret too, so only a path that the saved state has is shown.
         shown = [leaves(None if value is MISSING else value) for value in (values[0], values[-1])]

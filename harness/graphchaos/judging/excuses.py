@@ -95,8 +95,8 @@ class Excuses:
             return True
         if any(self._was_told_to_a_model(each, usual) for each in self._failures):
             return True
-        told = [each for each in self._failures if self._was_told_in_the_reply(each, usual)]
-        if told and (instead is None or self._only_records_the_reply(shortfall, told[0])):
+        told = next((f for f in self._failures if self._was_told_in_the_reply(f, usual)), None)
+        if told and (instead is None or self._only_records_the_reply(shortfall, told)):
             return True
         if instead is None and any(self._went_to_a_script(each, usual) for each in self._failures):
             return True

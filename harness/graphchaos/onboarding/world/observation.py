@@ -14,6 +14,7 @@ from graphchaos.formats.results import Graph
 from graphchaos.history import events
 from graphchaos.history.log import History
 from graphchaos.history.redact import Hidden
+from graphchaos.judging.history_view import HistoryView
 from graphchaos.onboarding.world.guesses import Picks
 from graphchaos.onboarding.world.operations import Operation
 
@@ -83,7 +84,7 @@ class Observation:
 
     @property
     def timed_out(self) -> bool:
-        return any(end.timed_out for end in self.history.of(events.TrialEnded))
+        return HistoryView(self.history).timeout is not None
 
     @property
     def is_waiting(self) -> bool:

@@ -15,15 +15,16 @@ _FEW = 100  # Among more, the runs with no faults are all but sure to differ.
 
 def watch(channel: Channel) -> None:
     """`choice`, `randint`, `sample` and `shuffle` all come here, however they were imported."""
-    sources: set[str] = set()
+    has_drawn = False
 
     def randbelow(generator: random.Random, count: int) -> int:
+        nonlocal has_drawn
         frame = sys._getframe(1)
         while frame.f_back and frame.f_globals is vars(random):
             frame = frame.f_back
-        if not sources and 1 < count <= _FEW and is_users(frame.f_code.co_filename):
-            sources.add(source := f"{frame.f_code.co_filename}:{frame.f_lineno}")
-            channel.record(Drew(source=source))
+        if not has_drawn and 1 < count <= _FEW and is_users(frame.f_code.co_filename):
+            has_drawn = True
+            channel.record(Drew(source=f"{frame.f_code.co_filename}:{frame.f_lineno}"))
         return int(real(generator, count))
 
     real = patches.patch("random:Random._randbelow", randbelow)
